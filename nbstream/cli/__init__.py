@@ -1,0 +1,62 @@
+"""The command line. Commands import what they need when they run, so that `--help` is instant."""
+
+import logging
+import sys
+from typing import Any
+
+import click
+
+from nbstream import __version__
+from nbstream.cli import demo, evaluating, looking, managing, serving, texts
+from nbstream.cli.common import say, server_options
+from nbstream.errors import NbstreamError
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
+
+
+class _Commands(click.Group):
+    def list_commands(self, _context: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, context: click.Context) -> Any:
+        try:
+            return super().invoke(context)
+        except NbstreamError as error:
+            say(f"nbstream: {error}")
+            sys.exit(1)
+        except BrokenPipeError:
+            raise  # click ends quietly
+        except OSError as error:
+            say(f"nbstream: {error}")
+            sys.exit(1)
+        except KeyboardInterrupt:
+            sys.exit(130)
+
+
+@click.group(
+    "nbstream",
+    cls=_Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    commands=[
+        demo.demo,
+        managing.create,
+        *(texts.learn, texts.classify, texts.push, texts.results, texts.forget),
+        *(looking.inspect, looking.stats, evaluating.evaluate),
+        *(serving.worker, serving.serve, serving.up),
+        *(managing.check, managing.failed, managing.export, managing.import_),
+        *(managing.models, managing.drop),
+    ],
+)
+@click.version_option(__version__, message="%(prog)s %(version)s")
+@server_options
+def main() -> None:
+    """A text classifier that learns while it runs.
+
+    With no Redis URL, each command uses an embedded server, and the model is there next time.
+    """
+    logger = logging.getLogger("nbstream")
+    logger.setLevel(logging.INFO)
+    logger.handlers = [_Messages()]

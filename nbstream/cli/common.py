@@ -1,0 +1,175 @@
+"""Options and helpers that several commands share."""
+
+import codecs
+import re
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+from nbstream.readers.options import FORMATS
+
+if TYPE_CHECKING:
+    from nbstream.client import Client
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_DEFAULT_TIMEOUT = 30
+
+
+def plain(text: object) -> str:
+    """Users' text on one line, with nothing that a terminal would obey."""
+    return _CONTROL.sub(" ", str(text))
+
+
+def say(message: str) -> None:
+    print(plain(message), file=sys.stderr, flush=True)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
+    def decorate(command: Command) -> Command:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+def _keep_in_context(context: click.Context, option: click.Parameter, value: object) -> None:
+    if value is not None:
+        context.meta[f"nbstream.{option.name}"] = value
+
+
+def _shared(name: str, metavar: str, description: str, **more: Any) -> Callable[[Any], Any]:
+    """An option that may come before or after the command's name."""
+    return click.option(
+        name,
+        metavar=metavar,
+        help=description,
+        expose_value=False,
+        callback=_keep_in_context,
+        **more,
+    )
+
+
+def _encoding(_context: click.Context, _option: click.Parameter, name: str | None) -> str | None:
+    try:
+        b"a".decode(name or "utf-8", "replace")
+    except LookupError:
+        raise click.BadParameter(f"{name!r} is not a known encoding") from None
+    return name and codecs.lookup(name).name
+
+
+def _commas(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> tuple[str, ...]:
+    return tuple(part.strip() for value in given for part in value.split(",") if part.strip())
+
+
+server_options = _stacked(
+    _shared(
+        "--redis", "URL", "Redis or Valkey to use [env NBSTREAM_REDIS_URL; default: embedded]."
+    ),
+    _shared("--data-dir", "DIR", "The embedded server's folder [env NBSTREAM_DATA_DIR]."),
+    _shared("--model", "NAME", "The model [env NBSTREAM_MODEL; default: default]."),
+    _shared(
+        "--timeout",
+        "SECONDS",
+        f"Give up after this long without Redis, a worker or room [default: {_DEFAULT_TIMEOUT}].",
+        type=click.FloatRange(0),
+    ),
+)
+
+input_options = _stacked(
+    click.option("--text-field", metavar="NAME", help="The text's column or dotted JSON path."),
+    click.option("--label-field", metavar="NAME", help="The label's column or path."),
+    click.option("--id-field", metavar="NAME", help="The id's column or path."),
+    click.option("--format", type=click.Choice(FORMATS), help="Override the detected format."),
+    click.option(
+        "--encoding", metavar="NAME", callback=_encoding, help="Override the detected encoding."
+    ),
+    click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
+)
+
+keep_option = click.option(
+    "--keep", metavar="A,B", multiple=True, callback=_commas, help="Columns to return as meta."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+_above_zero = click.FloatRange(0, min_open=True)
+settings_options = _stacked(
+    click.option(
+        "--algorithm",
+        type=click.Choice(["auto", "multinomial", "complement"]),
+        help="[default: auto]",
+    ),
+    click.option(
+        "--alpha", type=_above_zero, help="Smoothing of multinomial and complement [default: 1]."
+    ),
+    click.option(
+        "--holdout", type=click.FloatRange(0, 1), help="Share of texts scored [default: 0.1]."
+    ),
+    click.option(
+        "--holdout-window",
+        type=click.IntRange(1, 100_000),
+        help="Outcomes in the rolling accuracy [default: 1000].",
+    ),
+    click.option("--strict-holdout", is_flag=True, help="Never count the holdout's texts."),
+    click.option("--keep-last", type=click.IntRange(1), help="Count only the latest N texts."),
+    click.option(
+        "--labels", metavar="A,B", multiple=True, callback=_commas, help="Refuse any other label."
+    ),
+    click.option("--stopwords", metavar="FILE", help="Words to ignore, one a line."),
+    click.option(
+        "--user-dict", metavar="FILE", help="More words for segmentation, in jieba's format."
+    ),
+    click.option("--han-only", is_flag=True, help="Keep only Chinese words."),
+)
+
+
+def settings_from(options: dict[str, Any]) -> dict[str, Any]:
+    """Take the settings that were given out of a command's options."""
+    from nbstream.errors import InputError
+    from nbstream.readers import word_lists
+    from nbstream.schema import Settings
+
+    given = {name: options.pop(name) for name in Settings.model_fields if name in options}
+    given = {name: value for name, value in given.items() if value not in (None, ())}
+    for name in given.keys() & {"stopwords", "user_dict"}:
+        given[name] = getattr(word_lists, name)(given[name])
+    try:
+        Settings.of(**given)
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+    return given
+
+
+@contextmanager
+def connected(*, brings_workers: bool = False, data_dir: str | None = None) -> Iterator["Client"]:
+    """A client for the server and model that the options name, or for the embedded `data_dir`."""
+    from nbstream.errors import InputError
+    from nbstream.location import locate, model_name
+
+    given = click.get_current_context().meta.get
+    try:
+        model = model_name(given("nbstream.model"))
+    except InputError as error:
+        raise click.UsageError(str(error)) from None
+    url = None if data_dir else given("nbstream.redis")
+    # The embedded server and its worker start while this process does its imports.
+    server = locate(url, data_dir or given("nbstream.data_dir"), brings_workers=brings_workers)
+
+    from nbstream.client import Client
+    from nbstream.link import Link
+    from nbstream.store.connection import explained
+
+    timeout = given("nbstream.timeout", _DEFAULT_TIMEOUT)
+    with Client(Link(server, timeout), model, timeout) as client, explained(client.link.url):
+        yield client

@@ -1,0 +1,192 @@
+"""The commands that send texts and read predictions."""
+
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from nbstream.cli.common import (
+    connected,
+    counted,
+    input_options,
+    json_option,
+    keep_option,
+    say,
+    server_options,
+)
+from nbstream.errors import Failure, InputError
+from nbstream.readers.options import Options
+
+if TYPE_CHECKING:
+    from nbstream.readers.inputs import Inputs
+    from nbstream.schema import Report
+
+inputs_argument = click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
+
+
+def open_inputs(paths: tuple[str, ...], **options: Any) -> "Inputs":
+    from nbstream.readers.inputs import Inputs
+
+    return Inputs(paths, Options(say=say, **options))
+
+
+def _print_report(report: "Report", sentence: str, *, as_json: bool) -> None:
+    """`sentence` tells of the report's first counter; the others follow where they are not 0."""
+    others = [f"{count:,} {name}" for name, count in list(report)[1:] if count]
+    print(report.model_dump_json() if as_json else "; ".join([sentence, *others]) + ".")
+
+
+@click.command()
+@inputs_argument
+@input_options
+@json_option
+@server_options
+def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Learn labelled texts, and wait until they count.
+
+    INPUT is a file, a folder with one subfolder per label, or - for stdin.
+    """
+    with connected() as client:
+        from nbstream.cli.progress import Reporter
+
+        inputs = open_inputs(paths, labels="required", **options)
+        with Reporter("Learning") as reporter:
+            report = client.learn_rows(
+                reporter.good(inputs), reporter, live=inputs.is_live, refit=True
+            )
+            if inputs.annotations:
+                from nbstream.studio import note_exported
+
+                note_exported(client.queues, inputs.annotations)
+            reporter.end_bar()
+            _print_report(report, f"Learned {counted(report.learned, 'text')}", as_json=as_json)
+
+
+@click.command()
+@click.argument("paths", metavar="[INPUT]...", nargs=-1)
+@click.option("-t", "--text", "texts", multiple=True, help="A text to classify; may be repeated.")
+@click.option("--explain", is_flag=True, help="Show which words and pairs decided.")
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Write a .csv or .jsonl file.",
+)
+@keep_option
+@input_options
+@json_option
+@server_options
+def classify(
+    paths: tuple[str, ...],
+    texts: tuple[str, ...],
+    explain: bool,
+    output: Path | None,
+    as_json: bool,
+    **options: Any,
+) -> None:
+    """Classify texts and print the predictions in order.
+
+    They are a table on a terminal and JSON Lines otherwise.
+    """
+    if bool(paths) == bool(texts):
+        raise click.UsageError("give INPUT (- for stdin) or -t TEXT, but not both")
+    suffix = output.suffix.lower() if output else None
+    if suffix not in (None, ".csv", ".jsonl", ".ndjson") or (explain and suffix == ".csv"):
+        raise click.UsageError("--output must end in .jsonl or, without --explain, in .csv")
+
+    with connected() as client:
+        from nbstream import sending
+        from nbstream.cli.output import writer_for
+        from nbstream.cli.progress import Reporter, Unreadable
+        from nbstream.predictions import Predictions
+        from nbstream.rows import Row, clean_text
+
+        rows: Iterable[Row | Failure] = [
+            Row(t, record=(["text"], [t])) for t in map(clean_text, texts)
+        ]
+        live = False
+        if paths:
+            rows = open_inputs(paths, labels="ignored", with_records=suffix == ".csv", **options)
+            live = rows.is_live
+        with_bar = bool(paths) and not live and (output is not None or not sys.stdout.isatty())
+        with (
+            Reporter("Classifying", with_bar=with_bar) as reporter,
+            writer_for(output, as_json=as_json) as write,
+        ):
+
+            def deliver(batch: list[Row], predictions: Predictions) -> None:
+                made = predictions[:]
+                for place in predictions.unlabelled():
+                    if isinstance(row := batch[place], Unreadable):
+                        made[place].reason = row.reason
+                write(batch, made)
+
+            good = reporter.good(rows, keep_places=True)
+            sending.classify(client.queues, good, reporter, deliver, live=live, explain=explain)
+
+
+@click.command()
+@inputs_argument
+@keep_option
+@input_options
+@json_option
+@server_options
+def push(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
+    """Queue a mixed stream without waiting.
+
+    Rows with a label are learned. The others are classified, for `results` to print.
+    """
+    with connected() as client:
+        from nbstream.cli.progress import Reporter
+
+        inputs = open_inputs(paths, labels="optional", **options)
+        with Reporter("Pushing") as reporter:
+            report = client.push_rows(reporter.good(inputs), reporter, live=inputs.is_live)
+            reporter.end_bar()
+            skipped = f"; {report.skipped:,} skipped" * bool(report.skipped)
+            forget = f", {report.forget:,} to forget" * bool(report.forget)
+            said = f"Queued {report.learn:,} to learn, {report.classify:,} to classify{forget}{skipped}."
+            print(report.model_dump_json() if as_json else said)
+
+
+@click.command()
+@click.option("--follow", "-f", is_flag=True, help="Keep waiting for more.")
+@click.option("--group", default="default", metavar="NAME", help="Each group gets each prediction.")
+@click.option("--delete-group", metavar="NAME", help="Stop keeping predictions for this group.")
+@json_option
+@server_options
+def results(follow: bool, group: str, delete_group: str | None, as_json: bool) -> None:
+    """Print the predictions for pushed texts.
+
+    It starts where the group left off, and ends when the texts pushed so far are answered.
+    """
+    with connected() as client:
+        from nbstream.cli.output import writer_for
+        from nbstream.results import ResultReader
+
+        if delete_group is not None:
+            if not client.delete_group(delete_group):
+                raise InputError(f"model {client.model!r} has no group {delete_group!r}")
+            say(f"Deleted group {delete_group!r}.")
+            return
+        with writer_for(None, as_json=as_json) as write:
+            for _, page in ResultReader(client.queues, group).pages(follow=follow):
+                write([], page)
+
+
+@click.command()
+@click.argument("ids", metavar="ID...", nargs=-1)
+@click.option("-t", "--text", "texts", multiple=True, help="A text that was learned without an id.")
+@json_option
+@server_options
+def forget(ids: tuple[str, ...], texts: tuple[str, ...], as_json: bool) -> None:
+    """Remove texts as if they had never been learned."""
+    if not ids and not texts:
+        raise click.UsageError("give an ID or -t TEXT")
+    with connected() as client:
+        from nbstream.rows import clean_text, text_id
+
+        report = client.forget([*ids, *(text_id(clean_text(text)) for text in texts)])
+        _print_report(report, f"Forgot {counted(report.forgotten, 'text')}", as_json=as_json)

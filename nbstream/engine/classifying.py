@@ -1,0 +1,76 @@
+"""Classify a batch."""
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from nbstream.engine.inspecting import inspect
+from nbstream.engine.keeping import texts_to_keep
+from nbstream.engine.replica import Replica
+from nbstream.engine.steps import Rows, work_through
+from nbstream.store import wire
+from nbstream.store.lease import Lease
+
+NO_WORDS = "the text has no words"
+TOO_FEW_LABELS = "the model has learned fewer than two labels"
+
+Value = TypeVar("Value")
+
+
+def _chosen(column: list[Value], rows: Rows) -> list[Value]:
+    """The rows of a classify step are always consecutive."""
+    return column[rows[0] : rows[-1] + 1] if rows else []
+
+
+def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Reply:
+    classifier = replica.classifier
+    features = classifier.features(texts)
+    empty = np.flatnonzero(features.words == 0).tolist()
+    reply = wire.Reply(size=len(texts), reasons=dict.fromkeys(empty, NO_WORDS))
+    if len(classifier.labels) < 2:
+        reply.reasons = dict.fromkeys(range(len(texts)), TOO_FEW_LABELS) | reply.reasons
+        return reply
+    matrix = classifier.probabilities(features).astype("<f4")
+    matrix[empty] = 0
+    reply.classes = [replica.labels[label].name for label in classifier.labels]
+    reply.matrix = matrix.tobytes()
+    if explain:
+        for text in range(len(texts)):
+            explanation = None if text in reply.reasons else classifier.explain(features, text)
+            if explanation:
+                explanation["against"] = replica.labels[explanation["against"]].name
+            reply.explanations.append(explanation)
+    return reply
+
+
+def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
+    def attempt(rows: Rows, last: bool) -> None:
+        replica, batch = find_replica(), lease.batch
+        replica.catch_up(lease.tip)
+        texts = [text or "" for text in _chosen(batch.texts, rows)]
+        ids, keep = _chosen(batch.ids, rows), wire.Keep()
+        if batch.inspect:
+            reply = wire.Reply(inspection=inspect(replica, texts, batch.inspect).model_dump_json())
+        else:
+            reply = predict(replica, texts, explain=batch.explain)
+            if rows and (ids or not batch.explain):
+                wordless = {row for row, reason in reply.reasons.items() if reason == NO_WORDS}
+                first = lease.number + rows[0]
+                keep = texts_to_keep(replica, first, texts, ids, reply, wordless)
+        if not lease.awaited:
+            reply.ids, reply.metas = (
+                ids,
+                wire.encode_metas(_chosen(wire.decode_metas(batch.metas), rows)),
+            )
+        lease.record(rows, reply, [wire.pack(keep)], keep_failed={}, last=last)
+
+    def give_up(rows: Rows, reason: str, last: bool) -> None:
+        failures = dict.fromkeys(rows, reason)
+        reply = wire.Reply(
+            failures, size=len(rows), reasons=dict.fromkeys(range(len(rows)), reason)
+        )
+        kept = {} if lease.batch.inspect else failures
+        lease.record(rows, reply, [wire.pack(wire.Keep())], keep_failed=kept, last=last)
+
+    work_through(lease, lambda rows: [rows], attempt, give_up)

@@ -1,0 +1,85 @@
+"""Apply rows to a part of the ledger in memory, one after another."""
+
+from collections import OrderedDict
+from collections.abc import Iterator
+
+from nbstream.errors import InputError
+from nbstream.rows import LabelGuard, label_key
+from nbstream.store.ledger import Entry
+from nbstream.store.remembered import Classified
+
+
+class Edits:
+    """`before` must hold the ledger's entry for every id that the rows name, if it has one."""
+
+    def __init__(
+        self, before: dict[str, Entry], classified: dict[str, Classified], guard: LabelGuard
+    ) -> None:
+        self.before = dict(before)
+        self.after: dict[str, Entry | None] = {}
+        self.guard = guard
+        #: Earlier predictions that got a label here, with that label's key.
+        self.feedback: dict[str, tuple[Classified, str]] = {}
+        self.forgotten: list[str] = []
+        self._classified = dict(classified)
+
+    def current(self, identifier: str) -> Entry | None:
+        return self.after[identifier] if identifier in self.after else self.before.get(identifier)
+
+    def learn(self, number: int, identifier: str, text: str | None, label: str) -> str:
+        """Give what became of the row, as `LearnReport` names it."""
+        old, classified = self.current(identifier), self._classified.get(identifier)
+        if text is None:
+            if not (known := classified or old):
+                raise InputError(
+                    f"no text is known by the id {identifier!r}: it was never classified or "
+                    "learned, or it has expired; send the text with the label"
+                )
+            text = known.text
+        label = label_key(self.guard.admit(label))
+        if classified:
+            self.feedback[identifier] = self._classified.pop(identifier), label
+        self.after[identifier] = Entry(number, label, text)
+        if old is None:
+            return "learned"
+        if old.text != text:
+            return "replaced"
+        return "duplicates" if old.label == label else "relabelled"
+
+    def forget(self, identifier: str) -> str:
+        known = self._classified.pop(identifier, None) or self.current(identifier)
+        self.after[identifier] = None
+        self.forgotten.append(identifier)
+        return "forgotten" if known else "unknown"
+
+    def changed(self) -> Iterator[tuple[str, Entry | None, Entry | None]]:
+        """(id, before, after) wherever the text or the label differs."""
+        for identifier, new in self.after.items():
+            old = self.before.get(identifier)
+            if (old and (old.label, old.text)) != (new and (new.label, new.text)):
+                yield identifier, old, new
+
+
+class BoundedEdits(Edits):
+    """Also keeps the ledger to its `limit` latest texts, exactly as if rows came one at a time."""
+
+    def bound(self, limit: int, size: int, oldest: dict[str, Entry]) -> None:
+        """`oldest` must hold, in order, as many of the oldest entries as there will be rows."""
+        self._limit, self._size = limit, size
+        self.before |= oldest
+        self._by_age = OrderedDict.fromkeys(oldest)
+
+    def learn(self, number: int, identifier: str, text: str | None, label: str) -> str:
+        outcome = super().learn(number, identifier, text, label)
+        self._size += outcome == "learned"
+        self._by_age[identifier] = None
+        self._by_age.move_to_end(identifier)
+        if self._size > self._limit:
+            self.after[self._by_age.popitem(last=False)[0]] = None
+            self._size -= 1
+        return outcome
+
+    def forget(self, identifier: str) -> str:
+        self._size -= self.current(identifier) is not None
+        self._by_age.pop(identifier, None)
+        return super().forget(identifier)

@@ -1,0 +1,71 @@
+"""Look inside a model: what it knows of given words, or which words tell most."""
+
+from collections.abc import Sequence
+from fractions import Fraction
+
+import numpy as np
+
+from nbstream.engine.replica import Replica
+from nbstream.jit import Array
+from nbstream.model.classifier import Classifier
+from nbstream.schema import Inspection, TellingWord, WordCount
+from nbstream.store import keys
+from nbstream.text.characters import normalise
+
+_CELLS_AT_ONCE = 1 << 21
+
+
+def _word_counts(classifier: Classifier, word: str) -> list[WordCount]:
+    """P(word | label) with Laplace smoothing, for each label."""
+    alpha, found = classifier.settings.alpha, []
+    counts = classifier.counts.lookup([word], classifier.labels)[0].tolist()
+    for count, words in zip(counts, classifier.words.values(), strict=True):
+        above, below = count + alpha, words + alpha * max(1, classifier.counts.vocabulary)
+        fraction = str(Fraction(f"{above:.12g}") / Fraction(f"{below:.12g}"))
+        found.append(WordCount(count=int(count), probability=above / below, fraction=fraction))
+    return found
+
+
+def _standing_out(counts: Array, words: Array) -> Array:
+    """The z-score of a word's log odds under each label against all the others."""
+    own, other = counts + 0.5, counts.sum(axis=1, keepdims=True) - counts + 0.5
+    log_odds = np.log(own / (words + 1)) - np.log(other / (words.sum() - words + 1))
+    return np.asarray(np.where(counts > 0, log_odds / np.sqrt(1 / own + 1 / other), 0))
+
+
+def _telling_words(classifier: Classifier, top: int) -> list[list[TellingWord]]:
+    vocabulary, labels = classifier.counts.words(), classifier.labels
+    totals = np.array(list(classifier.words.values()))
+    found: list[list[TellingWord]] = [[] for _ in labels]
+    step = _CELLS_AT_ONCE // max(1, len(labels))
+    for first in range(0, len(vocabulary), step):
+        words = vocabulary[first : first + step]
+        counts = classifier.counts.lookup(words, labels)
+        scores = _standing_out(counts, totals)
+        for column, own in enumerate(found):
+            own += [
+                TellingWord(
+                    word=words[row], count=int(counts[row, column]), weight=scores[row, column]
+                )
+                for row in np.argsort(-scores[:, column], kind="stable")[:top]
+                if scores[row, column] > 0
+            ]
+    return [sorted(own, key=lambda word: (-word.weight, word.word))[:top] for own in found]
+
+
+def inspect(replica: Replica, words: Sequence[str], top: int) -> Inspection:
+    classifier = replica.classifier
+    names = [replica.labels[label].name for label in classifier.labels]
+    asked = [" ".join(normalise(word).split()) for word in words]
+    return Inspection(
+        priors=dict(zip(names, classifier.priors.tolist(), strict=True)),
+        vocabulary=classifier.counts.vocabulary,
+        words={
+            word: dict(zip(names, _word_counts(classifier, word), strict=True)) for word in asked
+        },
+        telling={} if words else dict(zip(names, _telling_words(classifier, top), strict=True)),
+        keys={
+            name: keys.counts(replica.model.generation, label)
+            for name, label in zip(names, classifier.labels, strict=True)
+        },
+    )

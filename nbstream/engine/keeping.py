@@ -1,0 +1,69 @@
+"""Choose the classified texts to keep for a later label: those with an id, and some to review."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbstream.engine.replica import Replica
+from nbstream.predictions import top_labels
+from nbstream.rows import text_id
+from nbstream.store import wire
+from nbstream.store.remembered import Classified
+
+_CHUNK_TEXTS = 250
+_ENTRY_OVERHEAD = 90  # bytes that Redis spends on a hash field besides its name and value
+_PICKS_PER_BATCH = 12
+_AUDIT_RATE = 0.05
+_LONGEST_TO_REVIEW = 20_000
+_SECONDS_PER_CERTAINTY = 6 * 3600  # a certain prediction ranks with a blind guess this much older
+
+_random = np.random.default_rng()
+
+
+def texts_to_keep(
+    replica: Replica,
+    first_number: int,
+    texts: Sequence[str],
+    ids: Sequence[str | None],
+    reply: wire.Reply,
+    wordless: set[int],
+) -> wire.Keep:
+    settings = replica.model.settings
+    keep = wire.Keep(seconds=settings.remember_days * 86_400, cap=settings.remember_mb * 2**20)
+    if not (keep.seconds and keep.cap):
+        return keep
+    best, confidence = top_labels(reply.probabilities())
+    names = [*reply.classes, ""]
+
+    def entry(row: int) -> str:
+        label = names[best[row]]
+        return Classified(first_number + row, label, confidence.item(row), texts[row]).encode()
+
+    def picks(rows: list[int], *, audit: bool) -> list[wire.Pick]:
+        recency = replica.now() / _SECONDS_PER_CERTAINTY
+        return [
+            wire.Pick(
+                id=(ids and ids[row]) or text_id(texts[row]),
+                entry=entry(row),
+                priority=first_number + row if audit else recency - confidence.item(row),
+            )
+            for row in rows
+            if row not in wordless and len(texts[row]) <= _LONGEST_TO_REVIEW
+        ]
+
+    latest = {i: row for row, i in enumerate(ids) if i and texts[row].strip()}
+    named = list(latest)
+    for first in range(0, len(named), _CHUNK_TEXTS):
+        chunk = named[first : first + _CHUNK_TEXTS]
+        entries = [entry(latest[identifier]) for identifier in chunk]
+        size = len("".join(entries + chunk + chunk).encode()) + _ENTRY_OVERHEAD * len(chunk)
+        keep.chunks.append(wire.Chunk(chunk, entries, size, first_number + len(texts) - 1))
+
+    drawn = min(_PICKS_PER_BATCH, _random.binomial(len(texts), _AUDIT_RATE))
+    audit = _random.choice(len(texts), drawn, replace=False).tolist() if drawn else []
+    doubt = confidence.copy()
+    doubt[[*wordless, *audit]] = np.inf
+    unsure = np.argpartition(doubt, min(_PICKS_PER_BATCH, len(texts)) - 1)[:_PICKS_PER_BATCH]
+    keep.audit = picks(audit, audit=True)
+    keep.unsure = picks([row for row in unsure.tolist() if row not in audit], audit=False)
+    return keep

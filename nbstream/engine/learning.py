@@ -1,0 +1,122 @@
+"""Learn a batch: plan each step, wait for the batch's turn, commit."""
+
+import time
+from collections.abc import Callable, Iterator
+
+from nbstream.engine import refit
+from nbstream.engine.plan import Plan, ids_of
+from nbstream.engine.replica import Replica
+from nbstream.engine.steps import INTERRUPTIONS, Rows, cut, log_error, work_through
+from nbstream.store import wire
+from nbstream.store.lease import Lease
+from nbstream.text.fingerprint import fingerprints, in_holdout
+
+# Redis serves nobody else during a commit. This much text keeps one under about 100 ms.
+_STEP_BYTES = 300_000
+_SMALL_MODEL_BATCHES = 5
+
+
+class Learning:
+    """One worker's run at one learn batch. `classify` does a waiting classify batch."""
+
+    def __init__(
+        self, lease: Lease, replica: Callable[[], Replica], classify: Callable[[], None]
+    ) -> None:
+        self._lease, self._replica, self._classify = lease, replica, classify
+        self._plans_ahead = False
+
+    def run(self) -> None:
+        work_through(self._lease, self._divide, self._attempt, self._give_up)
+        if not self._lease.closed:
+            self._await_turn()
+            self._refit(forced=self._lease.batch.refit == "yes")
+            self._record_only([], last=True)
+
+    def _divide(self, rows: Rows) -> Iterator[Rows]:
+        replica, texts = self._replica(), self._lease.batch.texts
+        if replica.tip is None:
+            replica.catch_up()
+        settings, groups = replica.model.settings, [rows]
+        if settings.keep_last:  # the holdout must be scored by a model of about the same age
+            groups = list(cut(rows, [1] * len(rows), max(50, settings.keep_last // 4)))
+        elif replica.texts >= _SMALL_MODEL_BATCHES * len(rows) or not self._lease.batch.scored:
+            self._plans_ahead = True
+        else:
+            groups = self._sampled_last(replica, rows)
+        for group in groups:
+            sizes = (len((texts[row] or "").encode()) for row in group)
+            yield from cut(group, sizes, _STEP_BYTES)
+
+    def _sampled_last(self, replica: Replica, rows: Rows) -> list[Rows]:
+        """Let a small model learn the rest of the batch before it is scored, keeping each id's order."""
+        batch = self._lease.batch
+        tokens = replica.tokeniser([batch.texts[row] or "" for row in rows])
+        sampled = in_holdout(fingerprints(tokens), replica.model.settings.holdout).tolist()
+        numbered = list(zip(rows, ids_of(batch, rows), sampled, strict=True))
+        early = {i for row, i, held in numbered if not held or batch.texts[row] is None}
+        return [
+            [row for row, identifier, _ in numbered if identifier in early],
+            [row for row, identifier, _ in numbered if identifier not in early],
+        ]
+
+    def _attempt(self, rows: Rows, last: bool) -> None:
+        plan = None
+        if not self._has_turn():
+            if self._plans_ahead and rows:
+                plan = Plan(self._lease, self._replica(), rows)
+            self._await_turn()
+        if not rows:
+            self._record_only([], last=self._closes(last))
+            return
+        if plan is None or not plan.still_holds():
+            if not self._plans_ahead:
+                self._refit()
+            plan = Plan(self._lease, self._replica(), rows)
+        if refit.is_due(self._replica()):
+            self._refit()
+        plan.record(last=self._closes(last))
+
+    def _give_up(self, rows: Rows, reason: str, last: bool) -> None:
+        self._await_turn()
+        self._record_only(rows, reason, last=last)
+
+    def _closes(self, last: bool) -> bool:
+        return last and self._lease.batch.refit == "no"
+
+    def _has_turn(self) -> bool:
+        """Ask for the turn, and let a waiting classify batch go first either way."""
+        turn = self._lease.turn()
+        if turn.classify_waiting:
+            self._classify()
+        return turn.go
+
+    def _await_turn(self) -> None:
+        started = time.monotonic()
+        while not self._has_turn():
+            time.sleep(0.0005 if time.monotonic() - started < 0.2 else 0.02)
+
+    def _refit(self, *, forced: bool = False) -> None:
+        try:
+            replica = self._replica()
+            replica.catch_up(self._lease.tip)
+            if not (refit.is_stale(replica) if forced else refit.is_due(replica)):
+                return
+            state = refit.refit(replica, self._pause)
+        except INTERRUPTIONS:
+            raise
+        except Exception as error:  # noqa: BLE001  # the old blend still works, and no row is at fault
+            log_error(f"refitting model {self._lease.model} failed", error)
+        else:
+            self._record_only([], state=state, last=False)
+            replica.catch_up()
+
+    def _pause(self) -> None:
+        self._has_turn()
+
+    def _record_only(
+        self, rows: Rows, reason: str = "", *, state: list[str] | None = None, last: bool
+    ) -> None:
+        """A step that changes no count: it fails `rows`, or stores a blend, or just closes."""
+        failures = dict.fromkeys(rows, reason)
+        writes = [wire.pack(wire.Commit(self._lease.generation, state=state or [])), wire.pack([])]
+        self._lease.record(rows, wire.Reply(failures), writes, keep_failed=failures, last=last)

@@ -1,0 +1,62 @@
+"""Decide when the blend is refitted, and refit it from the ledger."""
+
+import time
+from collections.abc import Callable
+
+import msgspec
+
+from nbstream.engine.replica import Fit, Replica
+from nbstream.model.blend import Blend
+from nbstream.model.fitting import fit_blend, sample_size
+from nbstream.store import keys, ledger
+from nbstream.store.lease import LeaseLostError
+from nbstream.text.fingerprint import fingerprints, in_holdout
+from nbstream.text.tally import copy_fields
+
+_STALE_SHARE = 0.1
+_TIME_SHARE = 0.1
+_BURST_SECONDS = 0.5  # of waiting that quick fits in a row are let off
+
+
+def is_stale(replica: Replica) -> bool:
+    """Whether the labels, or a tenth of the ledger, have changed since the blend was fitted."""
+    fit, labels = replica.fit, set(replica.classifier.labels)
+    if replica.model.settings.algorithm != "auto" or len(labels) < 2:
+        return fit.blend is not None
+    changed = replica.changes - fit.changes
+    return not fit.blend or fit.blend.labels.keys() != labels or changed > _STALE_SHARE * fit.texts
+
+
+def is_due(replica: Replica) -> bool:
+    """Whether it is stale, and a fit would keep within the share of time that fits may take."""
+    return is_stale(replica) and replica.now() >= replica.fit.next_at
+
+
+def _blend(replica: Replica, pause: Callable[[], None]) -> Blend:
+    connection, generation, tip = replica.connection, replica.model.generation, replica.tip
+
+    def pause_unchanged() -> None:
+        pause()
+        if replica.tip != tip:
+            raise LeaseLostError
+
+    sample = ledger.sample(connection, generation, sample_size(replica.classifier))
+    settings, texts = replica.model.settings, [entry.text for entry in sample]
+    prints = fingerprints(replica.tokeniser(texts))
+    copies = [
+        int(count or 1) for count in connection.hmget(keys.copies(generation), copy_fields(prints))
+    ]
+    if settings.strict_holdout:  # these texts gave no counts, so there is nothing to leave out
+        copies = (copies * ~in_holdout(prints, settings.holdout)).tolist()
+    labels = [entry.label for entry in sample]
+    return fit_blend(replica.classifier, texts, labels, copies, pause_unchanged)
+
+
+def refit(replica: Replica, pause: Callable[[], None]) -> list[str]:
+    """Fields and values for the model's state. Needs the turn, so that ledger and replica agree."""
+    started = time.process_time()
+    blend = _blend(replica, pause) if len(replica.classifier.labels) > 1 else None
+    wait = (time.process_time() - started) / _TIME_SHARE
+    next_at = min(max(replica.fit.next_at, replica.now() - _BURST_SECONDS), replica.now()) + wait
+    fit = Fit(blend, replica.changes, replica.texts, next_at)
+    return ["fit", msgspec.json.encode(fit).decode()]

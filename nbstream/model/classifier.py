@@ -1,0 +1,136 @@
+"""A model in memory: counts, label totals and blend in; probabilities and explanations out."""
+
+import secrets
+from collections.abc import Mapping, Sequence
+from typing import Any, Protocol
+
+import numpy as np
+
+from nbstream.jit import Array
+from nbstream.model import algorithms
+from nbstream.model.blend import DEFAULT_BLEND, Blend, LabelBlend, damping, shares_of, softmax
+from nbstream.model.counts import Counts
+from nbstream.model.scoring import Weigher, add_weights, cache_for, scratch_for
+from nbstream.schema import Settings
+from nbstream.text.features import Features, extract, names
+from nbstream.text.tokens import Tokeniser
+
+_CELLS_AT_ONCE = 1 << 20
+
+
+class Totals(Protocol):
+    @property
+    def texts(self) -> int: ...
+    @property
+    def words(self) -> int: ...
+
+
+def _new_salt() -> int:
+    return secrets.randbits(60) << 3  # leaves the bits that keep a tag from being 0
+
+
+class Classifier:
+    """Change `counts`, call `update`, then classify. Not safe to share between threads."""
+
+    def __init__(self, settings: Settings, tokeniser: Tokeniser | None = None) -> None:
+        self.settings = settings
+        self.tokeniser = tokeniser or Tokeniser(settings)
+        self.counts = Counts(with_grams=settings.algorithm == "auto")
+        self._cache = np.zeros((0, 0))
+        self._weighed_with: object = None
+        self._salt = 0
+        self.update({})
+
+    def update(self, totals: Mapping[str, Totals], blend: Blend | None = None) -> None:
+        """Take in the labels' totals and the blend that go with the counts as they now stand."""
+        self.labels = sorted(label for label in totals if totals[label].texts > 0)
+        self.texts = {label: totals[label].texts for label in self.labels}
+        self.words = {label: totals[label].words for label in self.labels}
+        self._blend = blend or DEFAULT_BLEND
+        self._terms: list[LabelBlend] = self._blend.own_terms(self.labels, shares_of(self.words))
+        auto = self.settings.algorithm == "auto"
+        weighed_with = (self.labels, auto and (self._blend.weights, self._terms))
+        if weighed_with != self._weighed_with:
+            self._weighed_with, self._salt = weighed_with, _new_salt()
+        if self._cache.shape[1] != len(self.labels) + 2:
+            self._cache = cache_for(len(self.labels))
+        self._weigher = Weigher(
+            algorithm=algorithms.NUMBERS[self.settings.algorithm],
+            alpha=float(self.settings.alpha),
+            columns=self.counts.columns(self.labels),
+            shares=np.array([term.share for term in self._terms], np.float64),
+            blend=self._blend.weights_by_label(self._terms),
+            cache=self._cache,
+            tags=self._cache.view(np.int64),
+            salt=self._salt,
+            word_salt=_new_salt(),
+            scratch=scratch_for(len(self.labels)),
+        )
+        texts = np.array(list(self.texts.values()), np.float64)
+        self.priors = texts / texts.sum()
+        self._biases = np.array([[term.bias, term.length] for term in self._terms]).reshape(-1, 2).T
+
+    def features(self, texts: Sequence[str]) -> Features:
+        return extract(self.tokeniser(texts), self.settings.algorithm)
+
+    def probabilities(self, features: Features) -> Array:
+        """Texts x `labels`. The model must have a label."""
+        weights, known = self._weights(features)
+        scores = self._scale(features.words)[:, None] * weights
+        return softmax(scores + self._bias(features.words, known))
+
+    def explain(self, features: Features, text: int) -> dict[str, Any]:
+        """Split the log odds of a text's label against the runner-up among its features."""
+        start, stop = features.bounds[text : text + 2].tolist()
+        words = features.words[text : text + 1]
+        weights, known = self._weights(features._replace(bounds=np.array([start, stop])))
+        scale, bias = self._scale(words)[0], self._bias(words, known)[0]
+        scores = scale * weights[0] + bias
+        best, second = np.argsort(-scores, kind="stable")[:2]
+
+        pushes: list[float] = []
+        step = _CELLS_AT_ONCE // len(self.labels)
+        for first in range(start, stop, step):
+            one_each = np.arange(first, min(first + step, stop) + 1)
+            parts, _ = self._weights(features._replace(bounds=one_each))
+            pushes += (scale * (parts[:, best] - parts[:, second])).tolist()
+        by_name: dict[str, float] = {}
+        for name, push in zip(names(features, np.arange(start, stop)), pushes, strict=True):
+            if push:
+                by_name[name] = by_name.get(name, 0.0) + push
+        ranked = sorted(by_name.items(), key=lambda item: -abs(item[1]))
+        return {
+            "against": self.labels[second],
+            "score": float(scores[best] - scores[second]),
+            "bias": float(bias[best] - bias[second]),
+            "features": [{"feature": name, "weight": weight} for name, weight in ranked],
+        }
+
+    def _weights(self, features: Features) -> tuple[Array, Array]:
+        """Each text's summed weights per label, and how many of its features are known."""
+        sums = np.zeros((len(features.bounds) - 1, len(self.labels) + 1))
+        add_weights(self.counts.table, self._weigher, features, sums)
+        weights, known = sums[:, :-1], sums[:, -1]
+        if self.settings.algorithm == "auto" or not self.counts.vocabulary:
+            return weights, known
+        words = np.array(list(self.words.values()), np.float64)
+        smoothing = self.settings.alpha * self.counts.vocabulary
+        if self.settings.algorithm == "multinomial":
+            return weights - np.outer(known, np.log(words + smoothing)), known
+        return weights + np.outer(known, np.log(words.sum() - words + smoothing)), known
+
+    def _scale(self, words: Array) -> Array:
+        return damping(words) if self.settings.algorithm == "auto" else np.ones(len(words))
+
+    def _bias(self, words: Array, known: Array) -> Array:
+        """Each text's score per label before its features speak."""
+        log_priors = np.log(self.priors)
+        bias = np.zeros((len(words), len(self.labels)))
+        if self.settings.algorithm == "multinomial":
+            bias += log_priors
+        elif self.settings.algorithm == "auto":
+            constant, per_length = self._biases
+            bias += np.outer(np.log1p(words) - self._blend.mean_length, per_length)
+            bias += self._blend.prior * log_priors + constant
+            bias[known == 0] = log_priors
+        return bias

@@ -1,0 +1,35 @@
+"""Train a classifier in memory, with the tokeniser, counts and fit that the workers use."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbstream.model.classifier import Classifier
+from nbstream.model.fitting import fit_blend, sample_size
+from nbstream.schema import Settings
+from nbstream.text.tally import copy_fields, tally
+from nbstream.text.tokens import Tokeniser
+
+
+def train(
+    settings: Settings,
+    texts: Sequence[str],
+    labels: Sequence[str],
+    seed: int = 0,
+    tokeniser: Tokeniser | None = None,
+) -> Classifier:
+    """A classifier that has counted every text; no holdout is kept back."""
+    settings = settings.model_copy(update={"strict_holdout": False})
+    classifier = Classifier(settings, tokeniser)
+    counted = tally(settings, classifier.tokeniser(texts), labels)
+    for label, own in counted.labels.items():
+        classifier.counts.store(label, own.names, own.counts)
+    classifier.update(counted.labels)
+    if settings.algorithm == "auto" and len(classifier.labels) > 1:
+        sample = np.random.default_rng(seed).permutation(len(texts))[: sample_size(classifier)]
+        copies = [counted.copies[field] for field in copy_fields(counted.fingerprints[sample])]
+        blend = fit_blend(
+            classifier, [texts[i] for i in sample], [labels[i] for i in sample], copies
+        )
+        classifier.update(counted.labels, blend)
+    return classifier

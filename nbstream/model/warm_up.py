@@ -1,0 +1,32 @@
+"""Load the compiled kernels before the first job, compiling them if this install has not yet."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numba.core import event
+
+from nbstream.model.fitting import signals
+from nbstream.model.offline import train
+from nbstream.schema import Settings
+
+
+class _FirstCompile(event.Listener):  # type: ignore[misc]
+    def __init__(self, notify: Callable[[], None]) -> None:
+        self._notify: Callable[[], None] | None = notify
+
+    def on_start(self, _event: Any) -> None:
+        if self._notify:
+            self._notify()
+            self._notify = None
+
+    def on_end(self, _event: Any) -> None:
+        pass
+
+
+def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
+    with event.install_listener("numba:compile", _FirstCompile(on_compile)):
+        model = train(Settings(), ["a b", "c"], ["x", "y"])
+        features = model.features(["a"])
+        model.probabilities(features)
+        signals(model, features, np.zeros(1, np.int64), np.ones(1))

@@ -1,0 +1,127 @@
+"""Predictions, by row and by column."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from typing import Any, Self, overload
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from nbstream.store import wire
+
+Matrix = NDArray[np.float32]
+_DECIMALS = 8  # the probabilities are float32; more digits would be noise
+
+
+class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
+    """`label` is None, with a `reason`, if the text has no words or the model too few labels."""
+
+    id: str | None
+    label: str | None
+    confidence: float | None
+    probabilities: dict[str, float]
+    reason: str | None = None
+    meta: Any = None
+    explanation: dict[str, Any] | None = None
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+    def to_dict(self) -> dict[str, Any]:
+        """As the command line and HTTP give it."""
+        return dict(msgspec.to_builtins(self))
+
+
+def top_labels(matrix: Matrix) -> tuple[NDArray[np.intp], Matrix]:
+    """Each row's best column and its probability; -1 and 0 for a row with no prediction."""
+    if not matrix.shape[1]:
+        return np.full(len(matrix), -1), np.zeros(len(matrix), np.float32)
+    best = matrix.argmax(axis=1)
+    confidence = matrix[np.arange(len(matrix)), best]
+    return np.where(confidence > 0, best, -1), confidence
+
+
+class Predictions(Sequence[Prediction]):
+    """Predictions in input order.
+
+    `matrix` is texts x `classes`, and its row is all zeros where there is no prediction.
+    """
+
+    def __init__(
+        self,
+        replies: Sequence[wire.Reply],
+        ids: Sequence[str | None] = (),
+        metas: Sequence[Any] = (),
+    ) -> None:
+        # A label can appear or go between two batches of one call.
+        self.classes: list[str] = sorted(
+            {n for reply in replies for n in reply.classes}, key=str.casefold
+        )
+        columns = {name: column for column, name in enumerate(self.classes)}
+        self.matrix: Matrix = np.zeros((sum(r.size for r in replies), len(columns)), np.float32)
+        self._ids, self._metas = ids, metas
+        self._reasons: dict[int, str] = {}
+        self._explanations: dict[int, dict[str, Any] | None] = {}
+        first = 0
+        for reply in replies:
+            own = (
+                slice(None)
+                if reply.classes == self.classes
+                else [columns[n] for n in reply.classes]
+            )
+            self.matrix[first : first + reply.size, own] = reply.probabilities()
+            self._reasons |= {first + row: reason for row, reason in reply.reasons.items()}
+            self._explanations |= enumerate(reply.explanations, first)
+            first += reply.size
+
+    @classmethod
+    def of_pushed(cls, reply: wire.Reply) -> Self:
+        return cls([reply], reply.ids, wire.decode_metas(reply.metas))
+
+    @cached_property
+    def labels(self) -> list[str | None]:
+        names = np.array([*self.classes, None], object)
+        return list(names[top_labels(self.matrix)[0]].tolist())
+
+    def unlabelled(self) -> list[int]:
+        """The positions of the texts that got no label."""
+        return sorted(self._reasons)
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    @overload
+    def __getitem__(self, index: int) -> Prediction: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Prediction]: ...
+    def __getitem__(self, index: int | slice) -> Prediction | list[Prediction]:
+        chosen = range(len(self))[index]
+        return self._rows(chosen) if isinstance(chosen, range) else self._rows([chosen])[0]
+
+    def __iter__(self) -> Iterator[Prediction]:
+        for first in range(0, len(self), 1000):
+            yield from self[first : first + 1000]
+
+    def __repr__(self) -> str:
+        return f"<Predictions: {len(self):,} texts, {len(self.classes)} classes>"
+
+    def _rows(self, rows: Sequence[int]) -> list[Prediction]:
+        numbers = (
+            self.matrix[np.asarray(rows, np.intp)].astype(np.float64).round(_DECIMALS).tolist()
+        )
+        labels, classes, ids = self.labels, self.classes, self._ids
+        found = []
+        for row, own in zip(rows, numbers, strict=True):
+            identifier, label = ids[row] if ids else None, labels[row]
+            if label is None:
+                prediction = Prediction(identifier, None, None, {}, self._reasons.get(row))
+            else:
+                shares = dict(zip(classes, own))  # noqa: B905  # `strict` doubles the cost
+                prediction = Prediction(identifier, label, shares[label], shares)
+            if self._metas:
+                prediction.meta = self._metas[row]
+            if self._explanations:
+                prediction.explanation = self._explanations.get(row)
+            found.append(prediction)
+        return found

@@ -1,0 +1,114 @@
+"""CSV with any common separator, label-tab-text, and one text a line."""
+
+import csv
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from statistics import median
+
+from nbstream.errors import Failure, InputError
+from nbstream.readers.decoding import Text
+from nbstream.readers.options import Options
+from nbstream.readers.tables import HEADER_WITHIN, Cells, Header, find_header
+from nbstream.rows import MAX_TEXT_LENGTH, Row, make_row
+
+_SEPARATORS = ",\t;|"
+_CSV_ERRORS = {
+    "unexpected end": "a quote is never closed",
+    "field larger": f"a cell is over the limit of {MAX_TEXT_LENGTH:,} characters, or a quote is never closed",
+    "expected after": 'a quote is never closed, or one inside a quoted cell is not doubled ("")',
+}
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
+
+
+def split(lines: Iterable[str], separator: str, *, padded: bool = False) -> Iterator[Cells]:
+    """Split lines into cells. A broken quote costs its own line only: the rest are read again."""
+    source, again, used = iter(lines), deque[str](), list[str]()
+
+    def feed() -> Iterator[str]:
+        while again:
+            used.append(again.popleft())
+            yield used[-1]
+        for line in source:
+            used.append(line)
+            yield line
+
+    number = 1
+    while True:
+        try:
+            for cells in csv.reader(
+                feed(), delimiter=separator, skipinitialspace=padded, strict=True
+            ):
+                yield number, cells
+                number += len(used)
+                used.clear()
+        except csv.Error as error:
+            if separator == "\t":  # most TSV is written without quoting
+                yield number, used[0].rstrip("\n").split("\t")
+            else:
+                yield (
+                    number,
+                    next((v for k, v in _CSV_ERRORS.items() if k in str(error)), str(error)),
+                )
+            again.extendleft(reversed(used[1:]))
+            number += 1
+            used.clear()
+        else:
+            return
+
+
+def sniff(text: Text, options: Options, separators: str = _SEPARATORS) -> tuple[str, Header | None]:
+    """The separator under which the first lines have the likeliest header, and that header."""
+    tried = []
+    for separator in separators:
+        head = list(islice(split(text.head, separator, padded=True), HEADER_WITHIN))
+        if header := find_header(head, options):
+            widths = Counter(
+                len(cells) for _, cells in head if cells and not isinstance(cells, str)
+            )
+            width, rows = widths.most_common(1)[0]
+            if not header.named:  # for the message that lists the columns
+                line, cells = next(
+                    (n, c) for n, c in head if len(c) == width and not isinstance(c, str)
+                )
+                header = Header(0, width, -line, [cell.strip() for cell in cells])
+            tried.append(((header.named, rows * (width > 1), header.filled), separator, header))
+    return max(tried, key=lambda each: each[0])[1:] if tried else (",", None)
+
+
+def looks_labelled(text: Text) -> bool:
+    """Whether the first lines are label, tab, text, with no header."""
+    lines = [line.strip("\n ") for line in text.head if line.strip()]
+    pairs = [line.split("\t") for line in lines if "\t" in line]
+    if 2 * len(pairs) <= len(lines) - 1 or not pairs or median(map(len, pairs)) != 2:
+        return False
+    if len(pairs) < 5:
+        return True
+    labels = Counter(pair[0] for pair in pairs)
+    first_is_header = (
+        labels[pairs[0][0]] == 1 and pairs[0][1].isascii() and pairs[0][1].isidentifier()
+    )
+    if first_is_header and median(pair[1].count(" ") for pair in pairs) > 0:
+        return False
+    return len(labels) <= len({pair[1] for pair in pairs})
+
+
+def line_rows(text: Text, options: Options, *, labelled: bool) -> Iterator[Row | Failure]:
+    options.say("label, tab, text" if labelled else "one text a line")
+    source, names = f"{text.name}, line", ["label", "text"] if labelled else ["text"]
+    for number, line in enumerate(text.lines(), 1):
+        if line.isspace() or not line:
+            continue
+        cells = line.rstrip("\n").split("\t", 1) if labelled else [line.rstrip("\n")]
+        try:
+            if len(cells) < len(names) and options.labels == "required":
+                raise InputError("there is no tab between a label and a text")
+            label = cells[0] if len(cells) > 1 and options.labels != "ignored" else None
+            row = make_row(cells[-1], label, None, None, number, source)
+        except InputError as error:
+            yield Failure(number, str(error), source)
+            continue
+        if options.with_records:
+            row.record = names[-len(cells) :], cells
+        yield row

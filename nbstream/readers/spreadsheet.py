@@ -1,0 +1,54 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+from collections.abc import Iterator
+from itertools import islice
+from typing import Any
+
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
+
+from nbstream.errors import Failure, InputError
+from nbstream.readers import fields
+from nbstream.readers.decoding import Source
+from nbstream.readers.options import Options
+from nbstream.readers.tables import HEADER_WITHIN, Cells, find_header, numbered_header, table_rows
+from nbstream.rows import Row
+
+
+def _value(cell: Any) -> Any:
+    if isinstance(cell, float):  # one too long to be exact stays a float, which no id may be
+        return int(cell) if cell.is_integer() and abs(cell) < 1e15 else cell
+    return cell if isinstance(cell, str | int) else str(cell)
+
+
+def _cells(sheet: CalamineSheet) -> Iterator[Cells]:
+    if sheet.height:
+        for number, cells in enumerate(sheet.iter_rows(), 1):
+            yield number, [_value(cell) for cell in cells] if any(c != "" for c in cells) else []
+
+
+def workbook_rows(source: Source, options: Options) -> Iterator[Row | Failure]:
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(source.binary().read()))
+        if options.sheet and options.sheet not in book.sheet_names:
+            raise InputError(f"{source.name} has the sheets {fields.listing(book.sheet_names)}")
+        visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
+        sheets = [
+            book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else visible)
+        ]
+    except CalamineError as error:
+        raise InputError(f"{source.name} is not a workbook that can be read ({error})") from None
+    headed = [
+        (s, h) for s in sheets if (h := find_header(islice(_cells(s), HEADER_WITHIN), options))
+    ]
+    if not headed:
+        return
+    best = max(header.named for _, header in headed)
+    fitting = [(sheet, header) for sheet, header in headed if header.named == best]
+    if best and len(fitting) > 1:
+        names = fields.listing([sheet.name for sheet, _ in fitting])
+        raise InputError(f"{source.name} has texts on the sheets {names}; choose one with --sheet")
+    sheet, header = fitting[0]
+    if header.named < 2:
+        header = numbered_header(options, sheet.width) or header
+    yield from table_rows(source.name, f"{source.name}, row", _cells(sheet), header, options)

@@ -1,0 +1,125 @@
+"""Rows of cells to rows: find the header, which may stand under a title, and pick the columns."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from nbstream.errors import Failure, InputError
+from nbstream.readers import fields
+from nbstream.readers.options import Options
+from nbstream.rows import Row, make_row
+
+HEADER_WITHIN = 30  # rows
+
+#: A row's line number with its cells, or with why it could not be split.
+Cells = tuple[int, Sequence[Any] | str]
+
+
+class Header(NamedTuple):
+    """Sorts best last: by how many wanted columns it names, then by width, then earliest."""
+
+    named: int
+    filled: int
+    earliness: int
+    cells: list[str]
+
+
+def find_header(head: Iterable[Cells], options: Options) -> Header | None:
+    """The likeliest header among the first rows."""
+    found = []
+    for line, cells in head:
+        names = [] if isinstance(cells, str) else [str(cell).strip() for cell in cells]
+        if filled := sum(map(bool, names)):
+            has_text = bool(fields.matches(names, "text", options.text_field))
+            has_label = bool(fields.matches(names, "label", options.label_field))
+            # A text such as "nice review" ends in a usual name too, but not beside a label's name.
+            exact = options.text_field or any(
+                len(n.split()) == 1 and fields.matches([n], "text", None) for n in names
+            )
+            if found and not (has_label and has_text) and not exact:
+                has_text = has_label = False
+            found.append(Header(2 * has_text + has_label, filled, -line, names))
+    return max(found, default=None)
+
+
+def numbered_header(options: Options, width: int) -> Header | None:
+    """The header of a table that has none, whose columns the user names by number."""
+    if not (options.text_field or "").isdecimal():
+        return None
+    return Header(0, width, 0, [str(number) for number in range(1, width + 1)])
+
+
+class _Columns:
+    def __init__(self, names: list[str], options: Options) -> None:
+        self.text = fields.choose(names, "text", options.text_field, required=True) or 0
+        self.label = None
+        if options.labels != "ignored":
+            required = options.labels == "required" or options.label_field is not None
+            self.label = fields.choose(names, "label", options.label_field, required=required)
+        if self.label == self.text:
+            raise InputError(f"column {names[self.text]!r} cannot be both the text and the label")
+        self.id = fields.choose(
+            names, "id", options.id_field, required=options.id_field is not None
+        )
+        self.kept = {}
+        for name in options.keep:
+            if not (found := fields.matches(names, "id", name)):
+                raise InputError(
+                    f"no column {name!r} to --keep; the columns are {fields.listing(names)}"
+                )
+            self.kept[name] = found[0]
+        self.needed = 1 + max(self.text, self.label or 0, self.id or 0, *self.kept.values())
+
+
+def table_rows(
+    name: str, source: str, rows: Iterable[Cells], header: Header, options: Options
+) -> Iterator[Row | Failure]:
+    """`source` is how a row's place is named, such as "posts.csv, line"."""
+    names, width = header.cells, len(header.cells)
+    try:
+        columns = _Columns(names, options)
+    except InputError as error:
+        hint = (
+            "" if header.named or not header.earliness else ", or by number if there is no header"
+        )
+        raise InputError(
+            f"{name}: {error}{hint if str(error).endswith('-field') else ''}"
+        ) from None
+    chosen = {"text": columns.text, "label": columns.label, "id": columns.id}
+    options.say(
+        ", ".join(f"{role} from {names[at]!r}" for role, at in chosen.items() if at is not None)
+    )
+
+    text, label, identifier, kept = columns.text, columns.label, columns.id, columns.kept
+    for line, cells in rows:
+        if line <= -header.earliness:
+            continue
+        if isinstance(cells, str):
+            yield Failure(line, cells, source)
+            continue
+        if len(cells) != width or cells[text] == names[text] or not str(cells[text]).strip():
+            stripped = [str(cell).strip() for cell in cells]
+            if stripped == names or not (any(stripped) or (width == 1 and cells == [""])):
+                continue  # a blank row, or the header again where files were joined
+            if len(cells) < columns.needed or any(stripped[width:]):
+                cause = "; a text that holds the separator must be in quotes" * (len(cells) > width)
+                yield Failure(
+                    line, f"the row has {len(cells)} cells and the header {width}{cause}", source
+                )
+                continue
+        try:
+            row = make_row(
+                cells[text],
+                None if label is None else cells[label],
+                None if identifier is None else cells[identifier],
+                {key: cells[at] for key, at in kept.items()} if kept else None,
+                line,
+                source,
+            )
+        except InputError as error:
+            yield Failure(line, str(error), source)
+            continue
+        if row.label and row.id and not row.text:
+            row.text = None  # a table's way to label a text by its id alone
+        if options.with_records:
+            row.record = names, cells
+        yield row

@@ -1,0 +1,91 @@
+"""Read the ledger and the counts. Only `commit.lua` writes them."""
+
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Self
+
+import msgspec
+
+from nbstream.errors import UnavailableError
+from nbstream.store import keys, scripts
+from nbstream.store.connection import Redis
+from nbstream.store.models import Model
+
+_PAUSE_MILLISECONDS = 10_000
+_PAGE_BYTES = 1 << 20
+
+
+class Entry(msgspec.Struct, array_like=True, gc=False):
+    """A learned text, with the number of the row that taught it and its label's key."""
+
+    number: int
+    label: str
+    text: str
+
+    def encode(self) -> str:
+        return f"{self.number}\n{self.label}\n{self.text}"
+
+    @classmethod
+    def decode(cls, stored: bytes) -> Self:
+        number, label, text = stored.decode().split("\n", 2)
+        return cls(int(number), label, text)
+
+
+def lookup(connection: Redis, name: str, fields: Sequence[str]) -> dict[str, bytes]:
+    """Those of a hash's `fields` that exist."""
+    values = connection.hmget(name, fields) if fields else []
+    return {field: value for field, value in zip(fields, values, strict=True) if value is not None}
+
+
+def entries(connection: Redis, generation: str, ids: Sequence[str]) -> dict[str, Entry]:
+    stored = lookup(connection, keys.ledger(generation), ids)
+    return {identifier: Entry.decode(entry) for identifier, entry in stored.items()}
+
+
+def oldest(connection: Redis, generation: str, count: int) -> tuple[int, dict[str, Entry]]:
+    """For a model with `keep_last`: the ledger's size, and its oldest entries in order."""
+    ids = [
+        identifier.decode()
+        for identifier in connection.zrange(keys.recent(generation), 0, count - 1)
+    ]
+    return connection.hlen(keys.ledger(generation)), entries(connection, generation, ids)
+
+
+def sample(connection: Redis, generation: str, count: int) -> list[Entry]:
+    """A uniform sample without repeats."""
+    flat = connection.hrandfield(keys.ledger(generation), count, withvalues=True)
+    return sorted(map(Entry.decode, flat[1::2]), key=lambda entry: entry.number)
+
+
+def pages(connection: Redis, name: str) -> Iterator[dict[bytes, bytes]]:
+    """A hash in pages of about a megabyte. A field can come twice."""
+    cursor, count = 0, 100
+    while True:
+        cursor, page = connection.hscan(name, cursor, count=count)
+        if page:
+            yield page
+            size = sum(map(len, page.values())) + 100 * len(page)
+            count = max(1, min(4 * count, len(page) * _PAGE_BYTES // size))
+        if not cursor:
+            return
+
+
+@contextmanager
+def paused(connection: Redis, model: Model) -> Iterator[Callable[[], None]]:
+    """Hold the model's commits back. Gives a function to call every few seconds to keep holding."""
+    token = secrets.token_hex(8)
+
+    def hold() -> None:
+        while not scripts.run(connection, "pause", model.name, token, _PAUSE_MILLISECONDS):
+            time.sleep(0.05)
+
+    hold()
+    try:
+        tip = connection.hget(keys.state(model.generation), "tip")
+        yield hold
+        if tip is None or connection.hget(keys.state(model.generation), "tip") != tip:
+            raise UnavailableError(f"model {model.name!r} changed while it was read; try again")
+    finally:
+        scripts.run(connection, "pause", model.name, token, 0)

@@ -1,0 +1,55 @@
+-- Write one step of a classify batch: its predictions, and the texts kept for a later label.
+-- Arguments: a wire.Step, the predictions, a wire.Keep.
+-- Result: 'done', or 'stale' if this is not the batch's next step.
+-- uses: queueing, results, remembering
+
+local step, keep = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3])
+if not is_next(step) then return 'stale' end
+local model, awaited = unpack(call('HMGET', key.batch(step.batch), 'model', 'awaited'))
+local activity = key.activity(model)
+
+-- Of two texts with one id, the one submitted last stays.
+local function remember(chunk)
+  local fresh, again = {}, {}
+  for i, old in ipairs(call('HMGET', key.remembered(model), unpack(chunk.ids))) do
+    if not old or entry_number(old) < entry_number(chunk.entries[i]) then
+      fresh[#fresh + 1] = chunk.ids[i]
+      fresh[#fresh + 1] = chunk.entries[i]
+      if old then again[#again + 1] = chunk.ids[i] end
+    end
+  end
+  call_each('HSET', key.remembered(model), fresh)
+  leave_review(model, again)
+  call('RPUSH', key.remembered_order(model),
+    cmsgpack.pack(now() + keep.seconds, chunk.size, chunk.newest, chunk.ids))
+  call('HINCRBY', activity, 'remembered_bytes', chunk.size)
+end
+
+local function add_to_review(list, picks, limit)
+  if #picks == 0 then return end
+  local scored, entries = {}, {}
+  for i, pick in ipairs(picks) do
+    scored[2 * i - 1], scored[2 * i] = pick.priority, pick.id
+    entries[2 * i - 1], entries[2 * i] = pick.id, pick.entry
+  end
+  call_each('ZADD', list, scored)
+  call_each('HSET', key.review(model), entries)
+  leave_review(model, call('ZRANGE', list, 0, -limit - 1))
+end
+
+if #keep.chunks > 0 then
+  for _, chunk in ipairs(keep.chunks) do remember(chunk) end
+  local _, limit = memory()
+  expire_remembered(model, limit > 0 and math.min(keep.cap, REMEMBERED_SHARE * limit) or keep.cap)
+end
+add_to_review(key.review_unsure(model), keep.unsure, REVIEW_UNSURE)
+add_to_review(key.review_audit(model), keep.audit, REVIEW_AUDIT)
+
+if awaited == '0' and step.rows > 0 then
+  local newest = call('HINCRBY', activity, 'results', step.rows)
+  call('XADD', key.results(model), integer(newest), 'predictions', ARGV[2])
+  trim_results(model, UNREAD_RESULTS)
+end
+call('HINCRBY', activity, 'classified', step.rows)
+record_step(model, step, ARGV[2])
+return 'done'

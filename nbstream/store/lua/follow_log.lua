@@ -1,0 +1,27 @@
+-- Note a replica's position in the change log, drop what every live replica has read, and give
+-- what comes after together with the totals that it leads to.
+-- Arguments: generation, worker, position (-1 to start from now).
+-- Result: {time, state without the record, labels, entries}, or nil if the generation is gone.
+
+local generation, worker, position = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local state, readers, log = key.state(generation), key.log_readers(generation), key.log(generation)
+if call('EXISTS', state) == 0 then return nil end
+if position < 0 then position = hash_number(state, 'position') end
+if tonumber(call('HGET', readers, worker)) ~= position then call('HSET', readers, worker, position) end
+
+local slowest, positions = position, call('HGETALL', readers)
+for i = 1, #positions, 2 do
+  if positions[i] == worker or is_alive(positions[i]) then
+    slowest = math.min(slowest, tonumber(positions[i + 1]))
+  else
+    call('HDEL', readers, positions[i])
+  end
+end
+call('XTRIM', log, 'MINID', integer(slowest + 1))
+
+return {
+  tostring(now()),
+  call('HMGET', state, 'position', 'tip', 'changes', 'fit'),
+  call('HGETALL', key.labels(generation)),
+  call('XRANGE', log, integer(position + 1), '+'),
+}

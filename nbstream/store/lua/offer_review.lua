@@ -1,0 +1,19 @@
+-- The head of the review list. Audit texts given out here count toward the rolling accuracy when
+-- they are labelled; one that a moderator came across elsewhere is no random sample.
+-- Arguments: model, how many.
+-- Result: a list of {id, entry, 1 for an audit text}, with an audit text in every fourth place.
+
+local model, limit = ARGV[1], tonumber(ARGV[2])
+local unsure = call('ZRANGE', key.review_unsure(model), 0, -1)
+local audit = call('ZRANGE', key.review_audit(model), 0, -1)
+local items, listed = {}, {}
+while #items < limit and #unsure + #audit > 0 do
+  local id = table.remove((#unsure == 0 or #items % 4 == 3 and #audit > 0) and audit or unsure)
+  if not listed[id] then
+    listed[id] = true
+    local is_audit = call('ZSCORE', key.review_audit(model), id)
+    if is_audit then call('SADD', key.review_offered(model), id) end
+    items[#items + 1] = {id, call('HGET', key.review(model), id), is_audit and 1 or 0}
+  end
+end
+return items

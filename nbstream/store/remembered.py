@@ -1,0 +1,56 @@
+"""Texts that were classified and may yet get a label: by their id, or from the review list."""
+
+from collections.abc import Sequence
+from typing import Self
+
+import msgspec
+
+from nbstream.schema import ReviewItem
+from nbstream.store import keys, scripts
+from nbstream.store.connection import Redis
+from nbstream.store.ledger import lookup
+
+
+class Classified(msgspec.Struct, gc=False):
+    """`label` is "" if there was no prediction. `audited` is not stored with the entry."""
+
+    number: int
+    label: str
+    confidence: float
+    text: str
+    audited: bool = False
+
+    def encode(self) -> str:
+        return f"{self.number}\n{self.label}\n{self.confidence:.4f}\n{self.text}"
+
+    @classmethod
+    def decode(cls, stored: bytes) -> Self:
+        number, label, confidence, text = stored.decode().split("\n", 3)
+        return cls(int(number), label, float(confidence), text)
+
+
+def find(connection: Redis, model: str, ids: Sequence[str], before: int) -> dict[str, Classified]:
+    """The texts with these ids that were submitted before row number `before`."""
+    stored = lookup(connection, keys.review(model), ids)
+    offered = connection.smembers(keys.review_offered(model)) if stored else ()
+    stored |= lookup(connection, keys.remembered(model), ids)
+    found = {identifier: Classified.decode(entry) for identifier, entry in stored.items()}
+    for identifier, classified in found.items():
+        classified.audited = identifier.encode() in offered
+    return {identifier: text for identifier, text in found.items() if text.number < before}
+
+
+def review(connection: Redis, model: str, limit: int) -> list[ReviewItem]:
+    items = []
+    for identifier, entry, audit in scripts.run(connection, "offer_review", model, limit):
+        text = Classified.decode(entry)
+        items.append(
+            ReviewItem(
+                id=identifier.decode(),
+                text=text.text,
+                label=text.label or None,
+                confidence=text.confidence if text.label else None,
+                audit=audit,
+            )
+        )
+    return items

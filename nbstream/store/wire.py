@@ -1,0 +1,160 @@
+"""The shapes that pass through Redis, as MessagePack. Nothing here can name code to run."""
+
+import secrets
+from collections.abc import Sequence
+from typing import Any, Literal, Self
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from nbstream.errors import InputError
+from nbstream.rows import Row
+from nbstream.store.keys import Lane
+
+pack = msgspec.msgpack.encode
+
+#: When a learn batch brings the blend up to date after its rows: not, if fits have time left, or surely.
+Refit = Literal["no", "if_cheap", "yes"]
+
+
+class Batch(msgspec.Struct, omit_defaults=True):
+    """Rows by column. An empty column stands for all None; `metas` is a JSON list."""
+
+    texts: list[str | None]
+    labels: list[str | None] = []
+    ids: list[str | None] = []
+    metas: bytes = b""
+    refit: Refit = "no"
+    scored: bool = True
+    explain: bool = False
+    inspect: int = 0  # the texts are words to look up; with none, list this many telling words
+
+    @classmethod
+    def of(cls, rows: Sequence[Row], *, with_meta: bool = False, **options: Any) -> Self:
+        labels, ids = [row.label for row in rows], [row.id for row in rows]
+        metas = [row.meta for row in rows] if with_meta else []
+        return cls(
+            [row.text for row in rows],
+            labels if any(labels) else [],
+            ids if any(ids) else [],
+            encode_metas(metas),
+            **options,
+        )
+
+    def meta_column(self) -> list[Any]:
+        return decode_metas(self.metas) or [None] * len(self.texts)
+
+
+def encode_metas(metas: Sequence[Any]) -> bytes:
+    try:
+        return msgspec.json.encode(metas) if any(meta is not None for meta in metas) else b""
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"a row's meta is not JSON data: {error}") from None
+
+
+def decode_metas(metas: bytes) -> list[Any]:
+    return msgspec.json.decode(metas, type=list[Any]) if metas else []
+
+
+class Header(msgspec.Struct):
+    """`awaited`: a caller waits for the reply. `urgent`: accepted whatever the pressure."""
+
+    lane: Lane
+    size: int
+    has_ids: bool
+    awaited: bool
+    urgent: bool = False
+    id: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
+
+    @classmethod
+    def of(cls, lane: Lane, batch: Batch, *, awaited: bool, urgent: bool = False) -> Self:
+        return cls(lane, len(batch.texts), bool(batch.ids), awaited, urgent)
+
+
+class Reply(msgspec.Struct, omit_defaults=True):
+    """What one step of a batch gives its caller.
+
+    `failures` and `outcomes` go by position in the batch, the prediction fields by position in the
+    step. `matrix` is float32, `size` x `classes`.
+    """
+
+    failures: dict[int, str] = {}
+    outcomes: dict[str, list[int]] = {}
+    size: int = 0
+    classes: list[str] = []
+    matrix: bytes = b""
+    reasons: dict[int, str] = {}
+    explanations: list[dict[str, Any] | None] = []
+    ids: list[str | None] = []
+    metas: bytes = b""
+    inspection: str = ""
+
+    def probabilities(self) -> NDArray[np.float32]:
+        return np.frombuffer(self.matrix, "<f4").reshape(self.size, len(self.classes))
+
+
+class Step(msgspec.Struct):
+    """`done` has a "1" for each row finished so far; `failed` is fields and values of that hash."""
+
+    batch: str
+    number: int
+    rows: int
+    done: str
+    last: bool
+    failed: list[str]
+
+
+class LabelTotals(msgspec.Struct):
+    """A label's spelling, its rows in the ledger, and the texts and words counted under it."""
+
+    name: str
+    rows: int
+    texts: int
+    words: int
+
+
+class Commit(msgspec.Struct):
+    """What a learn step writes. `ledger`, `recent` and `state` are flat lists of pairs."""
+
+    generation: str
+    labels: dict[str, LabelTotals] = {}
+    ledger: list[str] = []
+    removed: list[str] = []
+    recent: list[str] = []
+    answered: list[str] = []
+    forgotten: list[str] = []
+    outcomes: list[str] = []
+    window: int = 1
+    mark_every: int = 1
+    counters: dict[str, int] = {}
+    state: list[str] = []
+
+
+class Chunk(msgspec.Struct):
+    """Remembered texts that expire together. `size` estimates their bytes in Redis."""
+
+    ids: list[str]
+    entries: list[str]
+    size: int
+    newest: int
+
+
+class Pick(msgspec.Struct):
+    id: str
+    entry: str
+    priority: float
+
+
+class Keep(msgspec.Struct):
+    """The classified texts that a step keeps for a later label, for how long, and within what."""
+
+    chunks: list[Chunk] = []
+    unsure: list[Pick] = []
+    audit: list[Pick] = []
+    seconds: float = 0
+    cap: float = 0
+
+
+unpack_batch = msgspec.msgpack.Decoder(Batch).decode
+unpack_reply = msgspec.msgpack.Decoder(Reply).decode

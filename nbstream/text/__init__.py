@@ -1,0 +1,1 @@
+"""Text to features. Pure: nothing here knows of Redis."""

@@ -1,0 +1,192 @@
+"""Normalise a batch of texts into one array of characters, each tagged with its kind.
+
+`normalise` is the definition. Most characters normalise without regard to their neighbours, so the
+batch path looks those up in a table that fills as characters are met, and calls `normalise` only on
+texts with an entity or a combining character.
+"""
+
+import html
+import re
+import threading
+import unicodedata
+from collections.abc import Sequence
+
+import numpy as np
+
+from nbstream.jit import Array, kernel
+
+# A tagged character is its code point, its kind << KIND_SHIFT, and perhaps JOINED.
+SPACE, LETTER, MARK, HAN, RARE_HAN, UNSPACED, SYMBOL, PUNCTUATION = range(8)
+CODE_POINT = 0x1FFFFF
+KIND_SHIFT = 24
+JOINED = 1 << 23  # segmentation put this character in one word with the one before
+BLANK = ord(" ")
+
+_ENTITY = re.compile(r"&#?[0-9A-Za-z]{1,32};")
+_VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef\u034f]")
+_JIEBA_RANGE = range(0x4E00, 0x9FD6)
+_RARE_HAN = re.compile("[\u3005\u3007\u3400-\u4dbf\u9fd6-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
+_UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff]")
+
+# A table entry is a tagged character, or EXPANDS with a place and a length in `_expansions`.
+_EXPANDS = 1 << 29
+_IN_CONTEXT = 1 << 30
+_LENGTH_BITS = 5
+_table = np.zeros(0x110000, np.int32)
+_expansions = np.zeros(1 << 16, np.int32)
+_expansions_used = 0
+_table_lock = threading.Lock()
+
+
+class _Visible(dict[int, int | None]):
+    """A `str.translate` table that drops invisible format characters."""
+
+    def __missing__(self, code: int) -> int | None:
+        char = chr(code)
+        invisible = unicodedata.category(char) == "Cf" or _VARIATION_SELECTOR.match(char)
+        self[code] = None if invisible else code
+        return self[code]
+
+
+_VISIBLE = _Visible()
+
+
+def normalise(text: str) -> str:
+    """Decode entities, drop invisible characters, apply NFKC and fold case.
+
+    >>> normalise("Ｃａｆe\\u0301 &amp; STRA\\u00adẞE")
+    'café & strasse'
+    """
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    if text.isascii():
+        return text.lower()
+    composed = unicodedata.normalize("NFKC", text.translate(_VISIBLE))
+    return unicodedata.normalize("NFKC", composed.casefold())
+
+
+def _kind(char: str) -> int:
+    category = unicodedata.category(char)
+    if category[0] == "Z" or category in ("Cc", "Cs"):
+        return SPACE
+    if ord(char) in _JIEBA_RANGE:
+        return HAN
+    if _RARE_HAN.match(char):
+        return RARE_HAN
+    if category[0] == "M":
+        return MARK
+    if category[0] in "LN":
+        return UNSPACED if category[0] == "L" and _UNSPACED.match(char) else LETTER
+    # An emoji newer than this Python's Unicode tables is unassigned.
+    return SYMBOL if category in ("So", "Cn") else PUNCTUATION
+
+
+def _tag(char: str) -> int:
+    kind = _kind(char)
+    return BLANK if kind == SPACE else ord(char) | kind << KIND_SHIFT
+
+
+def _add_to_table(code: int) -> None:
+    global _expansions_used
+    normal = normalise(chr(code))
+    tagged = [_tag(char) for char in normal]
+    if len(tagged) == 1:
+        entry = tagged[0]
+    else:
+        _expansions[_expansions_used : _expansions_used + len(tagged)] = tagged
+        entry = _EXPANDS | _expansions_used << _LENGTH_BITS | len(tagged)
+        _expansions_used += len(tagged)
+    first = normal[:1]
+    if first and (first == "&" or _kind(first) == MARK or "\u1160" <= first <= "\u11ff"):
+        entry |= _IN_CONTEXT
+    _table[code] = entry
+
+
+def code_points(text: str) -> Array:
+    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
+
+
+def decode(chars: Array) -> str:
+    """The string of an array of characters, tagged or not."""
+    return (chars & CODE_POINT).astype("<i4", copy=False).tobytes().decode("utf-32-le")
+
+
+@kernel
+def kind_of(char: int) -> int:
+    return char >> KIND_SHIFT
+
+
+@kernel
+def _survey(codes: Array, lengths: Array, table: Array, in_context: Array) -> int:
+    """Flag the texts that need `normalise`. Give the room needed, or -1 if the table has gaps."""
+    room, at = len(codes) + len(lengths), 0
+    for text in range(len(lengths)):
+        seen, lowest = 0, 1
+        own = codes[at : at + lengths[text]]
+        for index in range(len(own)):
+            entry = table[np.uint32(own[index])]
+            seen |= entry
+            lowest = min(lowest, entry)
+        if lowest == 0:
+            return -1
+        if seen & _EXPANDS:
+            for index in range(len(own)):
+                if table[own[index]] & _EXPANDS:
+                    room += table[own[index]] & ((1 << _LENGTH_BITS) - 1)
+        in_context[text] = seen & _IN_CONTEXT != 0
+        at += lengths[text]
+    return room
+
+
+@kernel
+def _translate(
+    codes: Array,
+    starts: Array,
+    lengths: Array,
+    table: Array,
+    expansions: Array,
+    chars: Array,
+    bounds: Array,
+) -> None:
+    size = 0
+    for text in range(len(starts)):
+        own = codes[starts[text] : starts[text] + lengths[text]]
+        for index in range(len(own)):
+            entry = table[np.uint32(own[index])] & ~_IN_CONTEXT
+            if entry & _EXPANDS:
+                first = (entry ^ _EXPANDS) >> _LENGTH_BITS
+                for part in range(first, first + (entry & ((1 << _LENGTH_BITS) - 1))):
+                    chars[size] = expansions[part]
+                    size += 1
+            else:
+                chars[np.uint64(size)] = entry
+                size += 1
+        chars[size] = BLANK
+        size += 1
+        bounds[text + 1] = size
+
+
+def _surveyed(texts: Sequence[str]) -> tuple[Array, Array, Array, int]:
+    codes = code_points("".join(texts))
+    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+    in_context = np.empty(len(texts), np.bool_)
+    while (room := _survey(codes, lengths, _table, in_context)) < 0:
+        with _table_lock:
+            for code in set(codes[_table[codes] == 0].tolist()):
+                _add_to_table(code)
+    return codes, lengths, in_context, room
+
+
+def tagged_characters(texts: Sequence[str]) -> tuple[Array, Array]:
+    """The normalised characters of all texts, each ending in a blank, and the texts' bounds."""
+    codes, lengths, in_context, room = _surveyed(texts)
+    starts = np.cumsum(lengths) - lengths
+    if len(redo := np.flatnonzero(in_context)):
+        more, more_lengths, _, more_room = _surveyed([normalise(texts[i]) for i in redo.tolist()])
+        starts[redo] = len(codes) + np.cumsum(more_lengths) - more_lengths
+        lengths[redo] = more_lengths
+        codes, room = np.concatenate([codes, more]), room + more_room
+        codes.flags.writeable = False  # a writeable array would compile the kernel again
+    chars = np.empty(room, np.int32)
+    bounds = np.zeros(len(texts) + 1, np.int64)
+    _translate(codes, starts, lengths, _table, _expansions, chars, bounds)
+    return chars[: bounds[-1]], bounds

@@ -1,0 +1,62 @@
+"""A hash that copies of a text share, whatever their case, punctuation, links, mentions and "RT"."""
+
+import numpy as np
+
+from nbstream.jit import Array, kernel
+from nbstream.text.characters import BLANK, CODE_POINT, LETTER, MARK, PUNCTUATION, kind_of
+from nbstream.text.hashing import SEED, mix
+from nbstream.text.tokens import Tokens
+
+_HTTP, _HTTPS, _WWW, _RT = (
+    np.array([ord(char) for char in start]) for start in ("http:", "https:", "www.", "rt")
+)
+_AT, _UNDERSCORE = ord("@"), ord("_")
+_BITS = 62
+
+
+@kernel
+def _begins(chars: Array, at: int, prefix: Array) -> bool:
+    matched = 0
+    while matched < len(prefix) and chars[at + matched] & CODE_POINT == prefix[matched]:
+        matched += 1
+    return matched == len(prefix)
+
+
+@kernel
+def _noise_end(chars: Array, start: int, end: int) -> int:
+    """Where the link, mention or "RT" that begins at this token ends, or `start` if it is none."""
+    at = start
+    if _begins(chars, at, _HTTP) or _begins(chars, at, _HTTPS) or _begins(chars, at, _WWW):
+        while chars[at] != BLANK and chars[at] & CODE_POINT < 128:
+            at += 1
+    elif at > 0 and chars[at - 1] & CODE_POINT == _AT:
+        while LETTER <= kind_of(chars[at]) <= MARK or chars[at] & CODE_POINT == _UNDERSCORE:
+            at += 1
+    elif end - start == len(_RT) and _begins(chars, at, _RT):
+        at = end
+    return at
+
+
+@kernel
+def _fingerprint(tokens: Tokens, out: Array) -> None:
+    chars, starts, ends, keys, bounds = tokens
+    for text in range(len(out)):
+        state, noise_end = SEED, 0
+        for token in range(bounds[text], bounds[text + 1]):
+            start = np.int64(starts[token])
+            if start >= noise_end:
+                noise_end = _noise_end(chars, start, ends[token])
+            if start >= noise_end and kind_of(chars[start]) != PUNCTUATION:
+                state = mix(state, keys[token])
+        out[text] = mix(state, 0) & ((1 << _BITS) - 1)
+
+
+def fingerprints(tokens: Tokens) -> Array:
+    out = np.empty(len(tokens.bounds) - 1, np.int64)
+    _fingerprint(tokens, out)
+    return out
+
+
+def in_holdout(prints: Array, rate: float) -> Array:
+    """Which of the fingerprints are in the holdout sample."""
+    return np.asarray(prints < int(rate * (1 << _BITS)))

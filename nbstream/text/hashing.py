@@ -1,0 +1,52 @@
+"""The 64-bit keys that stand for features in memory. Redis stores the features by name.
+
+A key's two lowest bits say which view of the text the feature belongs to.
+"""
+
+from nbstream.jit import Array, kernel
+from nbstream.text.characters import CODE_POINT
+
+WORD, PAIR, SHORT_GRAM, LONG_GRAM = range(4)
+VIEWS = 4
+SEED = 0x2545F4914F6CDD1D
+EDGE = 0  # stands for the start or the end of the text in a pair
+
+_MULTIPLIER = 0x5851F42D4C957F2D
+_LOW_HALF = 0xFFFFFFFF
+
+
+@kernel
+def mix(state: int, value: int) -> int:
+    state = (state ^ value) * _MULTIPLIER
+    return state ^ ((state >> 32) & _LOW_HALF)
+
+
+@kernel
+def to_key(state: int, view: int) -> int:
+    """Never 0, which marks an empty place in a table."""
+    return mix(state, view) & ~7 | 4 | view
+
+
+@kernel
+def view_of(key: int) -> int:
+    return key & 3
+
+
+@kernel
+def home(key: int, size: int) -> int:
+    """A key's place in a table whose size is a power of two."""
+    return (key >> 3) & (size - 1)
+
+
+@kernel
+def word_key(chars: Array, start: int, end: int) -> int:
+    """The key of `chars[start:end]`, or EDGE if that is empty."""
+    state = SEED
+    for at in range(start, end):
+        state = mix(state, chars[at] & CODE_POINT)
+    return to_key(state, WORD) if end > start else EDGE
+
+
+@kernel
+def pair_key(first: int, second: int) -> int:
+    return to_key(mix(mix(SEED, first), second), PAIR)

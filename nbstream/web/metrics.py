@@ -1,0 +1,55 @@
+"""Prometheus metrics, read from Redis at each scrape."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from nbstream.client import Client
+from nbstream.errors import ModelError
+from nbstream.schema import Stats
+
+# A name that ends in _total is a counter.
+_PER_MODEL: dict[str, tuple[str, Callable[[Stats], float | None]]] = {
+    "texts": ("Texts counted in the model", lambda s: s.texts),
+    "labels": ("Labels in the model", lambda s: len(s.labels)),
+    "accuracy": ("Rolling accuracy on the holdout", lambda s: s.holdout.accuracy),
+    "macro_f1": ("Rolling macro-F1 on the holdout", lambda s: s.holdout.macro_f1),
+    "majority_baseline": (
+        "Accuracy of always giving the commonest label",
+        lambda s: s.holdout.majority,
+    ),
+    "holdout_texts": ("Outcomes in the rolling window", lambda s: s.holdout.n),
+    "accuracy_fallen": ("1 while the accuracy is significantly down", lambda s: s.drift.fallen),
+    "queued_rows": ("Rows in the queues and the inbox", lambda s: s.queued),
+    "failed_rows": ("Rows kept as failed", lambda s: s.failed),
+    "unread_results": ("Predictions that the slowest group has not read", lambda s: s.unread),
+    "learned_rows_total": ("Rows done on the learn queue", lambda s: s.rows_learned),
+    "classified_rows_total": ("Rows done on the classify queue", lambda s: s.rows_classified),
+    "feedback_total": ("Labels for texts classified earlier", lambda s: s.feedback.n),
+    "feedback_agreed_total": ("Those that matched the prediction", lambda s: s.feedback.agreed),
+}
+
+
+class Metrics(Collector):
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def collect(self) -> Iterator[Metric]:
+        found = []
+        for name in self._client.models():
+            with suppress(ModelError):  # of a later release
+                found.append(self._client.using(name).stats())
+        for name, (description, read) in _PER_MODEL.items():
+            kind = CounterMetricFamily if name.endswith("_total") else GaugeMetricFamily
+            family = kind(f"nbstream_{name}", description, labels=["model"])
+            for stats in found:
+                if (value := read(stats)) is not None:
+                    family.add_metric([stats.model], value)
+            yield family
+        server = found[0] if found else self._client.stats()
+        yield GaugeMetricFamily("nbstream_workers", "Live workers", server.workers)
+        yield GaugeMetricFamily(
+            "nbstream_redis_memory_bytes", "Memory used by Redis", server.memory.used
+        )

@@ -1,0 +1,134 @@
+"""The routes under /v1/models."""
+
+from collections.abc import Callable
+from functools import lru_cache, partial
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Path, Query, Request, Response
+from starlette.concurrency import run_in_threadpool
+
+from nbstream import studio
+from nbstream.batches import Queues
+from nbstream.client import Client
+from nbstream.schema import ForgetReport, Inspection, LearnReport, PushReport, ReviewItem, Stats
+from nbstream.store.connection import explained
+from nbstream.web import bodies, sharing
+
+Model = Annotated[str, Path(examples=["default"])]
+
+_STUDIO = "/{model}/label-studio"
+_explaining = partial(sharing.classify, explain=True)
+
+
+def _json(body: Any, status: int = 200) -> Response:
+    return Response(msgspec.json.encode(body), status, media_type="application/json")
+
+
+def model_routes(root: Client) -> APIRouter:
+    problems: dict[int | str, dict[str, Any]] = {
+        status: {"model": bodies.Problem, "description": description}
+        for status, description in {
+            "4XX": "404: no such model. 413: body too large. 422: a bad row. 429: overloaded.",
+            503: "Redis or the workers are away.",
+        }.items()
+    }
+    router, sharer = APIRouter(prefix="/v1/models", responses=problems), sharing.Sharer()
+    client_for = lru_cache(maxsize=256)(root.using)
+
+    @router.post(
+        "/{model}/classify",
+        response_model=bodies.PredictionsBody,
+        openapi_extra=bodies.items_described({"id": "42", "text": "Win a free phone"}),
+    )
+    async def classify(model: Model, request: Request, explain: bool = False) -> Response:
+        """Classify texts. One with an id is remembered, so that its label alone can follow."""
+        rows = await bodies.rows_body(request, texts_only=True)
+        return _json(
+            await sharer.do(client_for(model), _explaining if explain else sharing.classify, rows)
+        )
+
+    @router.post(
+        "/{model}/learn",
+        response_model=LearnReport,
+        openapi_extra=bodies.items_described(
+            {"text": "Win a phone", "label": "spam"}, {"text": "Lunch?", "label": "ham"}
+        ),
+    )
+    async def learn(model: Model, request: Request) -> Response:
+        """Learn labelled rows, and answer once they count."""
+        return _json(
+            await sharer.do(client_for(model), sharing.learn, await bodies.rows_body(request))
+        )
+
+    @router.post(
+        "/{model}/push",
+        status_code=202,
+        response_model=PushReport,
+        openapi_extra=bodies.items_described({"id": "43", "text": "See you at noon"}),
+    )
+    async def push(model: Model, request: Request) -> Response:
+        """Queue rows without waiting: labelled ones are learned, the others classified for `results`."""
+        return _json(
+            await sharer.do(client_for(model), sharing.push, await bodies.rows_body(request)), 202
+        )
+
+    @router.delete("/{model}/texts/{id:path}")
+    def forget(model: Model, id: str) -> ForgetReport:
+        """Remove a text as if it had never been learned."""
+        return client_for(model).forget([id])
+
+    @router.get("")
+    def models() -> dict[str, Any]:
+        """The models' names, and the one that the server was started with."""
+        return {"models": root.models(), "default": root.model}
+
+    @router.get("/{model}/stats")
+    def stats(model: Model) -> Stats:
+        return client_for(model).stats()
+
+    @router.get("/{model}/words")
+    def words(
+        model: Model,
+        word: Annotated[list[str], Query(default_factory=list)],
+        top: Annotated[int, Query(ge=1, le=100)] = 10,
+    ) -> Inspection:
+        """The counts of each `word` or, with none, each label's most telling words."""
+        return client_for(model).inspect(word, top=top)
+
+    @router.get("/{model}/review")
+    def review(
+        model: Model, limit: Annotated[int, Query(ge=1, le=200)] = 20
+    ) -> dict[str, list[ReviewItem]]:
+        """Recent predictions worth a label. Send it to `learn` with the item's id."""
+        return {"items": client_for(model).review(limit)}
+
+    async def for_studio(handle: Callable[[Queues, Any], Any], model: str, request: Request) -> Any:
+        body, queues = await bodies.json_body(request), sharing.queues_of(client_for(model))
+        with explained(root.link.url):
+            return await run_in_threadpool(handle, queues, body)
+
+    studio_post = partial(
+        router.post, tags=["Label Studio"], openapi_extra=bodies.described({"type": "object"}, {})
+    )
+
+    @studio_post(f"{_STUDIO}/webhook", response_model=PushReport)
+    async def webhook(model: Model, request: Request) -> Any:
+        """Annotations teach, correct and forget. Other events are acknowledged and ignored."""
+        return await for_studio(studio.handle_webhook, model, request)
+
+    @router.get(f"{_STUDIO}/health", tags=["Label Studio"])
+    def backend_health(model: Model) -> dict[str, str]:
+        return {"status": "UP", "model_class": client_for(model).model}
+
+    @studio_post(f"{_STUDIO}/setup")
+    def setup(model: Model) -> dict[str, str]:
+        return {"model_version": f"nbstream-{client_for(model).model}"}
+
+    @studio_post(f"{_STUDIO}/predict", response_model=None)
+    async def predict(model: Model, request: Request) -> Any:
+        """Pre-label tasks."""
+        answers = await for_studio(studio.predict, model, request)
+        return {"results": [answer | setup(model) for answer in answers]}
+
+    return router

@@ -1,0 +1,1 @@
+"""Worker processes: the RQ worker, its chores and its supervisor."""
