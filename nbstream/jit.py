@@ -17,9 +17,10 @@ def kernel(function: Function) -> Function:
     """Compile a loop over arrays that its caller allocates.
 
     A kernel lets go of the GIL, so the heartbeat thread keeps running. It cannot allocate, which
-    spares an atomic reference count on each array at each call.
+    spares an atomic reference count on each array at each call. One that another calls is inlined,
+    since passing a tuple of arrays costs more than most of them do.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False}
+    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True,}
     return cast(Function, numba.njit(**options)(function))
 
 

@@ -10,10 +10,22 @@ KINDS = 8
 
 
 @kernel
+def _centre(weights: Array) -> None:
+    """Adding a constant to all labels' weights changes no probability; small ones keep more digits."""
+    mean = 0.0
+    for weight in weights:
+        mean += weight
+    mean /= len(weights)
+    for label in range(len(weights)):
+        weights[label] -= mean
+
+
+@kernel
 def multinomial(counts: Array, alpha: float, out: Array) -> None:
     """The numerator of P(word | label). The denominator is the same for every word."""
     for label in range(len(counts)):
         out[label] = math.log(counts[label] + alpha)
+    _centre(out[: len(counts)])
 
 
 @kernel
@@ -21,6 +33,7 @@ def complement(counts: Array, total: float, alpha: float, out: Array) -> None:
     """A word speaks for a label as far as it is rare under all the others."""
     for label in range(len(counts)):
         out[label] = -math.log(total - counts[label] + alpha)
+    _centre(out[: len(counts)])
 
 
 @kernel
@@ -32,15 +45,12 @@ def _log_lift(counts: Array, total: float, shares: Array, smoothing: float, out:
     """
     scale = 1 / (total + smoothing)
     unseen = math.log(smoothing * scale)
-    divergence, mean = 0.0, 0.0
+    divergence = 0.0
     for label in range(len(counts)):
         p = (counts[label] + smoothing * shares[label]) * scale
         out[label] = math.log(p / shares[label]) if counts[label] > 0 else unseen
         divergence += p * out[label]
-        mean += out[label]
-    mean /= len(counts)
-    for label in range(len(counts)):
-        out[label] -= mean
+    _centre(out)
     return math.sqrt(max(divergence, 0.0))
 
 

@@ -36,7 +36,8 @@ class Classifier:
         self.settings = settings
         self.tokeniser = tokeniser or Tokeniser(settings)
         self.counts = Counts(with_grams=settings.algorithm == "auto")
-        self._cache = np.zeros((0, 0))
+        self._cached_labels = -1
+        self._last_row = np.zeros(1, np.int64)
         self._weighed_with: object = None
         self._salt = 0
         self.update({})
@@ -52,8 +53,8 @@ class Classifier:
         weighed_with = (self.labels, auto and (self._blend.weights, self._terms))
         if weighed_with != self._weighed_with:
             self._weighed_with, self._salt = weighed_with, _new_salt()
-        if self._cache.shape[1] != len(self.labels) + 2:
-            self._cache = cache_for(len(self.labels))
+        if self._cached_labels != len(self.labels):
+            self._cached_labels, self._cache = len(self.labels), cache_for(len(self.labels))
         self._weigher = Weigher(
             algorithm=algorithms.NUMBERS[self.settings.algorithm],
             alpha=float(self.settings.alpha),
@@ -61,7 +62,8 @@ class Classifier:
             shares=np.array([term.share for term in self._terms], np.float64),
             blend=self._blend.weights_by_label(self._terms),
             cache=self._cache,
-            tags=self._cache.view(np.int64),
+            tags=self._cache.view(np.int64)[:, -1],
+            last_row=self._last_row,
             salt=self._salt,
             word_salt=_new_salt(),
             scratch=scratch_for(len(self.labels)),
@@ -83,7 +85,7 @@ class Classifier:
         """Split the log odds of a text's label against the runner-up among its features."""
         start, stop = features.bounds[text : text + 2].tolist()
         words = features.words[text : text + 1]
-        weights, known = self._weights(features._replace(bounds=np.array([start, stop])))
+        weights, known = self._weights(features._replace(bounds=np.array([start, stop]), words=words))
         scale, bias = self._scale(words)[0], self._bias(words, known)[0]
         scores = scale * weights[0] + bias
         best, second = np.argsort(-scores, kind="stable")[:2]
@@ -92,7 +94,8 @@ class Classifier:
         step = _CELLS_AT_ONCE // len(self.labels)
         for first in range(start, stop, step):
             one_each = np.arange(first, min(first + step, stop) + 1)
-            parts, _ = self._weights(features._replace(bounds=one_each))
+            is_word = (one_each[:-1] < start + words[0]).astype(np.int64)
+            parts, _ = self._weights(features._replace(bounds=one_each, words=is_word))
             pushes += (scale * (parts[:, best] - parts[:, second])).tolist()
         by_name: dict[str, float] = {}
         for name, push in zip(names(features, np.arange(start, stop)), pushes, strict=True):

@@ -11,9 +11,11 @@ from nbstream.text.features import NAME_END
 from nbstream.text.grams import MAX_GRAMS, MAX_LETTERS, gram_keys
 from nbstream.text.hashing import WORD, home, pair_key, view_of, word_key
 
-# A slot is a key and `first cell << 17 | WEIGHED | number of cells`. A feature's cells are
+# A slot is a key and `first cell << 34 | note << 14 | number of cells`. A feature's cells are
 # neighbours, with room up to the next power of two. A cell is `count << 16 | label number`.
-WEIGHED = 1 << 16  # set by whoever caches the feature's weights, cleared when a count changes
+_FIRST_SHIFT, _NOTE_SHIFT = 34, 14
+_NOTE = (1 << _FIRST_SHIFT) - (1 << _NOTE_SHIFT)
+_SIZE = (1 << _NOTE_SHIFT) - 1
 _LOW = 0xFFFF
 _LOOKAHEAD = 8
 _SLOTS, _CELLS, _LIVE, _EMPTIED, _VOCABULARY, _SPELLED = range(6)
@@ -38,6 +40,17 @@ def find(slots: Array, key: int) -> int:
 
 
 @kernel
+def note_of(slots: Array, slot: int) -> int:
+    """Twenty bits for whoever caches a feature's weights. They become 0 when its counts change."""
+    return int((slots[slot, 1] & _NOTE) >> _NOTE_SHIFT)
+
+
+@kernel
+def set_note(slots: Array, slot: int, note: int) -> None:
+    slots[slot, 1] = slots[slot, 1] & ~_NOTE | note << _NOTE_SHIFT
+
+
+@kernel
 def prefetch_keys(rows: Array, keys: Array, count: int) -> None:
     for index in range(count):
         prefetch(rows, home(keys[index], len(rows)))
@@ -47,8 +60,8 @@ def prefetch_keys(rows: Array, keys: Array, count: int) -> None:
 def read(table: Table, slot: int, columns: Array, out: Array) -> int:
     """Write a feature's counts to `out[columns[label number]]` and give their sum."""
     out[:] = 0
-    total, first = 0, table.slots[slot, 1] >> 17
-    for cell in table.cells[first : first + (table.slots[slot, 1] & _LOW)]:
+    total, first = 0, table.slots[slot, 1] >> _FIRST_SHIFT
+    for cell in table.cells[first : first + (table.slots[slot, 1] & _SIZE)]:
         if columns[cell & _LOW] >= 0:
             out[columns[cell & _LOW]] = cell >> 16
             total += cell >> 16
@@ -57,8 +70,8 @@ def read(table: Table, slot: int, columns: Array, out: Array) -> int:
 
 @kernel
 def _is_counted(table: Table, slot: int) -> bool:
-    first = table.slots[slot, 1] >> 17
-    at, stop = first, first + (table.slots[slot, 1] & _LOW)
+    first = table.slots[slot, 1] >> _FIRST_SHIFT
+    at, stop = first, first + (table.slots[slot, 1] & _SIZE)
     while at < stop and table.cells[at] >> 16 == 0:
         at += 1
     return bool(at < stop)
@@ -68,8 +81,8 @@ def _is_counted(table: Table, slot: int) -> bool:
 def _cell(table: Table, slot: int, key: int, label: int) -> int:
     """The place of a feature's cell for `label`, made if it is missing."""
     slots, cells, _, used = table
-    slots[slot, 1] &= ~WEIGHED
-    first, size = slots[slot, 1] >> 17, slots[slot, 1] & _LOW
+    slots[slot, 1] &= ~_NOTE
+    first, size = slots[slot, 1] >> _FIRST_SHIFT, slots[slot, 1] & _SIZE
     for at in range(first, first + size):
         if cells[at] & _LOW == label:
             return at
@@ -82,7 +95,7 @@ def _cell(table: Table, slot: int, key: int, label: int) -> int:
         first = used[_CELLS]
         used[_CELLS] += max(1, 2 * size)
     cells[first + size] = label
-    slots[slot, 1] = first << 17 | (size + 1)
+    slots[slot, 1] = first << _FIRST_SHIFT | (size + 1)
     used[_EMPTIED] += 1
     return int(first + size)
 
@@ -158,7 +171,7 @@ def _store(
             count = gram_keys(names.chars, start, end - 1, letters, grams)
             prefetch_keys(slots, grams, count)
             for gram in grams[:count]:
-                prefetch(cells, slots[home(gram, len(slots)), 1] >> 17)
+                prefetch(cells, slots[home(gram, len(slots)), 1] >> _FIRST_SHIFT)
             for gram in grams[:count]:
                 _add(table, _cell(table, find(slots, gram), gram, label), change)
         index += 1

@@ -7,31 +7,40 @@ import numpy as np
 from nbstream.jit import Array, kernel, prefetch
 from nbstream.model import algorithms
 from nbstream.model.algorithms import AUTO, KINDS, MULTINOMIAL
-from nbstream.model.counts import WEIGHED, Table, find, prefetch_keys, read
+from nbstream.model.counts import Table, find, note_of, prefetch_keys, read, set_note
 from nbstream.text.features import Features
 from nbstream.text.grams import MAX_GRAMS, MAX_LETTERS, gram_keys
 from nbstream.text.hashing import WORD, home, view_of
 
-_CACHE_BYTES = 64 << 20
-_CACHE_ROWS = 1 << 19
-_LOOKAHEAD = 12
+_CACHE_BYTES = 96 << 20
+_CACHE_ROWS = 1 << 20
+_AT_ONCE = MAX_GRAMS
+_LOOKAHEAD = 64
 
 
 class Scratch(NamedTuple):
     counts: Array
     kinds: Array
+    weights: Array
     sums: Array
     letters: Array
     grams: Array
+    rows: Array
+    doubts: Array
+    new_words: Array
 
 
 def scratch_for(labels: int) -> Scratch:
     return Scratch(
         counts=np.empty(labels),
         kinds=np.empty((KINDS, labels)),
+        weights=np.empty(labels + 1),
         sums=np.empty(labels + 1),
         letters=np.empty(MAX_LETTERS + 1, np.int64),
         grams=np.empty(MAX_GRAMS, np.int64),
+        rows=np.empty(_AT_ONCE, np.int64),
+        doubts=np.empty(_AT_ONCE, np.int64),
+        new_words=np.empty(_AT_ONCE, np.int64),
     )
 
 
@@ -46,17 +55,20 @@ def write_grams(features: Features, feature: int, scratch: Scratch) -> int:
 
 
 def cache_for(labels: int) -> Array:
-    """Rows of: a weight per label, how many known features they sum, and a tag."""
-    rows = min(_CACHE_ROWS, _CACHE_BYTES // (8 * (labels + 2)))
-    return np.zeros((1 << rows.bit_length() - 1, labels + 2))
+    """Rows of: a weight per label, how many known features they sum, and a 64-bit tag at the end."""
+    width = labels // 2 * 2 + 4
+    rows = min(_CACHE_ROWS, _CACHE_BYTES // (4 * width))
+    return np.zeros((1 << rows.bit_length() - 1, width), np.float32)
 
 
 class Weigher(NamedTuple):
     """What turns counts into weights, and the cache of those weights.
 
-    A key has one place in the cache, and the row there is its own if the tag is `key ^ salt`. A new
-    salt so empties the cache. `auto` caches a word together with its grams, which any change in the
-    counts may alter, so words have a salt of their own. `tags` is `cache` seen as integers.
+    A row of the cache is a feature's if its tag is `key ^ salt`, so a new salt empties the cache.
+    The first half is filled in rotation, which keeps it dense, and a feature's note in the table
+    says where its row is. The second half holds `auto`'s words, known or not, by hash: each summed
+    with its grams, which any change in the counts may alter, so they have a salt of their own.
+    `tags` is a view of the rows' ends, and `last_row` holds the row filled last.
     """
 
     algorithm: int
@@ -66,6 +78,7 @@ class Weigher(NamedTuple):
     blend: Array
     cache: Array
     tags: Array
+    last_row: Array
     salt: int
     word_salt: int
     scratch: Scratch
@@ -87,52 +100,107 @@ def _weigh(table: Table, weigher: Weigher, slot: int, view: int, out: Array) -> 
 
 
 @kernel
-def _add_row(cache: Array, row: int, out: Array) -> None:
+def _put_row(weigher: Weigher, row: int, tag: int, weights: Array) -> None:
+    for column in range(len(weights)):
+        weigher.cache[row, column] = weights[column]
+    weigher.tags[row] = tag
+
+
+@kernel
+def _add_rows(cache: Array, rows: Array, count: int, out: Array) -> None:
+    if len(out) > 4:
+        for index in range(count):
+            weights = cache[rows[index]]
+            for column in range(len(out)):
+                out[column] += weights[column]
+        return
+    a = b = c = d = 0.0  # up to three labels, the sums fit in registers
+    for index in range(count):
+        row = np.uint64(rows[index])
+        a, b, c, d = a + cache[row, 0], b + cache[row, 1], c + cache[row, 2], d + cache[row, 3]
     for column in range(len(out)):
-        out[column] += cache[row, column]
+        out[column] += (a, b, c, d)[column]
 
 
 @kernel
-def _add_feature(table: Table, weigher: Weigher, key: int, out: Array) -> None:
-    slot = find(table.slots, key)
-    if table.slots[slot, 0]:
-        row, tag = home(key, len(weigher.cache)), len(out)
-        if not (table.slots[slot, 1] & WEIGHED and weigher.tags[row, tag] == key ^ weigher.salt):
-            _weigh(table, weigher, slot, view_of(key), weigher.cache[row])
-            weigher.tags[row, tag] = key ^ weigher.salt
-            table.slots[slot, 1] |= WEIGHED
-        _add_row(weigher.cache, row, out)
+def _add_features(table: Table, weigher: Weigher, keys: Array, out: Array) -> None:
+    """Add the weights of at most _AT_ONCE features.
+
+    A mispredicted branch costs five times a lookup, so the first loop has none: it sorts the keys
+    into those cached and those in doubt, and passes over those that are surely unknown.
+    """
+    slots, cache, tags = table.slots, weigher.cache, weigher.tags
+    rows, doubts, weights = weigher.scratch.rows, weigher.scratch.doubts, weigher.scratch.weights
+    half = len(cache) // 2
+    cached = doubted = 0
+    for index in range(len(keys)):
+        key = keys[index]
+        slot = home(key, len(slots))
+        row = note_of(slots, slot) & (half - 1) & -int(slots[slot, 0] == key)
+        is_cached = tags[np.uint64(row)] == key ^ weigher.salt
+        rows[np.uint64(cached)], doubts[np.uint64(doubted)] = row, key
+        cached += is_cached
+        doubted += (slots[slot, 0] != 0) ^ is_cached
+    _add_rows(cache, rows, cached, out)
+
+    for index in range(doubted):
+        key = doubts[index]
+        slot = find(slots, key)
+        if slots[slot, 0]:
+            row = note_of(slots, slot) & (half - 1)
+            if tags[row] != key ^ weigher.salt:
+                row = weigher.last_row[0] = weigher.last_row[0] % (half - 1) + 1  # never 0
+                _weigh(table, weigher, slot, view_of(key), weights)
+                _put_row(weigher, row, key ^ weigher.salt, weights)
+                set_note(slots, slot, row)
+            rows[0] = row
+            _add_rows(cache, rows, 1, out)
 
 
 @kernel
-def _cache_word(table: Table, weigher: Weigher, features: Features, feature: int, row: int) -> None:
-    key, sums, grams = features.keys[feature], weigher.scratch.sums, weigher.scratch.grams
-    count = write_grams(features, feature, weigher.scratch)
-    prefetch_keys(table.slots, grams, count)
-    prefetch_keys(weigher.cache, grams, count)
-    _weigh(table, weigher, find(table.slots, key), view_of(key), sums)
-    for gram in grams[:count]:
-        _add_feature(table, weigher, gram, sums)
-    for column in range(len(sums)):
-        weigher.cache[row, column] = sums[column]
-    weigher.tags[row, len(sums)] = key ^ weigher.word_salt
+def _word_row(cache: Array, key: int) -> int:
+    return len(cache) // 2 + home(key, len(cache) // 2)
+
+
+@kernel
+def _add_words(table: Table, weigher: Weigher, features: Features, first: int, stop: int, out: Array) -> None:
+    """Add the weights of at most _AT_ONCE words, each with its grams."""
+    keys, scratch = features.keys, weigher.scratch
+    cached = missed = 0
+    for feature in range(first, stop):
+        key = keys[np.uint64(feature)]
+        row = _word_row(weigher.cache, key)
+        is_cached = weigher.tags[row] == key ^ weigher.word_salt
+        scratch.rows[np.uint64(cached)], scratch.new_words[np.uint64(missed)] = row, feature
+        cached += is_cached
+        missed += not is_cached
+    _add_rows(weigher.cache, scratch.rows, cached, out)
+
+    for index in range(missed):
+        feature = scratch.new_words[index]
+        key, count = keys[feature], write_grams(features, feature, scratch)
+        prefetch_keys(table.slots, scratch.grams, count)
+        _weigh(table, weigher, find(table.slots, key), WORD, scratch.sums)
+        _add_features(table, weigher, scratch.grams[:count], scratch.sums)
+        scratch.rows[0] = row = _word_row(weigher.cache, key)
+        _put_row(weigher, row, key ^ weigher.word_salt, scratch.sums)
+        _add_rows(weigher.cache, scratch.rows, 1, out)
 
 
 @kernel
 def add_weights(table: Table, weigher: Weigher, features: Features, out: Array) -> None:
     """Add to `out[text]` its features' weights per label and, last, how many were known."""
-    keys, cache = features.keys, weigher.cache
+    keys, bounds = features.keys, features.bounds
     for text in range(len(out)):
-        sums = out[text]
-        for feature in range(features.bounds[text], features.bounds[text + 1]):
-            ahead = keys[min(feature + _LOOKAHEAD, len(keys) - 1)]
-            prefetch(table.slots, home(ahead, len(table.slots)))
-            prefetch(cache, home(ahead, len(cache)))
-            key = keys[feature]
-            if weigher.algorithm == AUTO and view_of(key) == WORD:
-                row = home(key, len(cache))
-                if weigher.tags[row, len(sums)] != key ^ weigher.word_salt:
-                    _cache_word(table, weigher, features, feature, row)
-                _add_row(cache, row, sums)
-            else:
-                _add_feature(table, weigher, key, sums)
+        first, stop = bounds[text], bounds[text + 1]
+        if text + 1 < len(out):
+            words = features.words[text + 1] if weigher.algorithm == AUTO else 0
+            for feature in range(stop, min(stop + words, stop + _LOOKAHEAD)):
+                prefetch(weigher.tags, _word_row(weigher.cache, keys[feature]))
+            for feature in range(stop + words, min(bounds[text + 2], stop + _LOOKAHEAD)):
+                prefetch(table.slots, home(keys[feature], len(table.slots)))
+        words_end = first + features.words[text] if weigher.algorithm == AUTO else first
+        for part in range(first, words_end, _AT_ONCE):
+            _add_words(table, weigher, features, part, min(part + _AT_ONCE, words_end), out[text])
+        for part in range(words_end, stop, _AT_ONCE):
+            _add_features(table, weigher, keys[part : min(part + _AT_ONCE, stop)], out[text])

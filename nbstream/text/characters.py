@@ -1,8 +1,8 @@
 """Normalise a batch of texts into one array of characters, each tagged with its kind.
 
 `normalise` is the definition. Most characters normalise without regard to their neighbours, so the
-batch path looks those up in a table that fills as characters are met, and calls `normalise` only on
-texts with an entity or a combining character.
+batch path looks those up in a table that fills as characters are met, and folds a text as a whole
+only if it has a combining character.
 """
 
 import html
@@ -10,6 +10,7 @@ import re
 import threading
 import unicodedata
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -57,9 +58,17 @@ def normalise(text: str) -> str:
     >>> normalise("Ｃａｆe\\u0301 &amp; STRA\\u00adẞE")
     'café & strasse'
     """
-    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
-    if text.isascii():
-        return text.lower()
+    return _fold(_decode_entities(text))
+
+
+_unescape = lru_cache(maxsize=1024)(html.unescape)
+
+
+def _decode_entities(text: str) -> str:
+    return _ENTITY.sub(lambda entity: _unescape(entity[0]), text)
+
+
+def _fold(text: str) -> str:
     composed = unicodedata.normalize("NFKC", text.translate(_VISIBLE))
     return unicodedata.normalize("NFKC", composed.casefold())
 
@@ -96,7 +105,7 @@ def _add_to_table(code: int) -> None:
         entry = _EXPANDS | _expansions_used << _LENGTH_BITS | len(tagged)
         _expansions_used += len(tagged)
     first = normal[:1]
-    if first and (first == "&" or _kind(first) == MARK or "\u1160" <= first <= "\u11ff"):
+    if first and (_kind(first) == MARK or "\u1160" <= first <= "\u11ff"):
         entry |= _IN_CONTEXT
     _table[code] = entry
 
@@ -117,7 +126,7 @@ def kind_of(char: int) -> int:
 
 @kernel
 def _survey(codes: Array, lengths: Array, table: Array, in_context: Array) -> int:
-    """Flag the texts that need `normalise`. Give the room needed, or -1 if the table has gaps."""
+    """Flag the texts that must be folded whole. Give the room needed, or -1 if the table has gaps."""
     room, at = len(codes) + len(lengths), 0
     for text in range(len(lengths)):
         seen, lowest = 0, 1
@@ -178,10 +187,11 @@ def _surveyed(texts: Sequence[str]) -> tuple[Array, Array, Array, int]:
 
 def tagged_characters(texts: Sequence[str]) -> tuple[Array, Array]:
     """The normalised characters of all texts, each ending in a blank, and the texts' bounds."""
+    texts = [_decode_entities(text) if "&" in text else text for text in texts]
     codes, lengths, in_context, room = _surveyed(texts)
     starts = np.cumsum(lengths) - lengths
     if len(redo := np.flatnonzero(in_context)):
-        more, more_lengths, _, more_room = _surveyed([normalise(texts[i]) for i in redo.tolist()])
+        more, more_lengths, _, more_room = _surveyed([_fold(texts[i]) for i in redo.tolist()])
         starts[redo] = len(codes) + np.cumsum(more_lengths) - more_lengths
         lengths[redo] = more_lengths
         codes, room = np.concatenate([codes, more]), room + more_room

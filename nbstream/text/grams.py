@@ -9,6 +9,8 @@ from nbstream.text.tokens import MAX_WORD_LENGTH
 MAX_LETTERS = 3 * MAX_WORD_LENGTH + 2
 MAX_GRAMS = 2 * MAX_LETTERS
 
+_BITS = 21
+_THREE_LETTERS = (1 << 3 * _BITS) - 1
 _WORD_START, _WORD_END = 1, 2
 _ZERO, _NINE = ord("0"), ord("9")
 _SYLLABLES, _SYLLABLES_END = 0xAC00, 0xD7A4
@@ -44,23 +46,25 @@ def _letters(chars: Array, start: int, end: int, letters: Array) -> int:
 
 
 @kernel
-def _slide(letters: Array, width: int, view: int, out: Array, count: int) -> int:
-    width = min(width, len(letters))
-    for start in range(len(letters) - width + 1):
-        state = SEED
-        for at in range(start, start + width):
-            state = mix(state, letters[at])
-        out[count] = to_key(state, view)
-        count += 1
-    return count
-
-
-@kernel
 def gram_keys(chars: Array, start: int, end: int, letters: Array, out: Array) -> int:
     """Write the keys of a word's grams to `out` and give their number. `letters` is scratch."""
     size = _letters(chars, start, end, letters)
-    if _is_dense(letters[1]):
-        count = _slide(letters[1 : size - 1], 1, SHORT_GRAM, out, 0)
-        return _slide(letters[:size], 2, LONG_GRAM, out, count)
-    count = _slide(letters[:size], 3, SHORT_GRAM, out, 0)
-    return _slide(letters[:size], 5, LONG_GRAM, out, count)
+    count = 0
+    if _is_dense(letters[1]):  # single characters, and pairs with the edges
+        for at in range(1, size):
+            out[count] = to_key(mix(SEED, letters[at - 1] << _BITS | letters[at]), LONG_GRAM)
+            out[count + 1] = to_key(mix(SEED, letters[at]), SHORT_GRAM)
+            count += 2
+        return count - 1
+    # Three letters fit in one number, and five are two such triples that share a letter.
+    triple, previous, before_previous = letters[0] << _BITS | letters[1], 0, 0
+    for at in range(2, size):
+        triple = (triple << _BITS | letters[at]) & _THREE_LETTERS
+        mixed = mix(SEED, triple)
+        out[count] = to_key(mixed, SHORT_GRAM)
+        count += 1
+        if at >= 4 or at == size - 1:  # a word shorter than five is its own long gram
+            out[count] = to_key(mix(before_previous if at >= 4 else previous, triple), LONG_GRAM)
+            count += 1
+        previous, before_previous = mixed, previous
+    return count

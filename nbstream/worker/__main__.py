@@ -36,6 +36,8 @@ class Process:
         chores = Chores(self._connection, self._name, self._on_beat)
         chores.start()
         warm_up(self._on_compile)
+        import rjieba  # noqa: F401  # or the first Chinese text would wait for the dictionary
+
         gc.freeze()  # collections then skip Numba's hundreds of thousands of objects
         while not (self._worker and self._worker.stopping):
             try:
