@@ -123,11 +123,10 @@ def import_model(queues: Queues, path: Path, observer: Observer, *, overwrite: b
     staging = name + keys.STAGING_MARK + secrets.token_hex(4)
     try:
         built = models.create(connection, staging, settings)
-        rows = sending.admitted(
-            spool, LabelGuard(settings.labels), Counter(), observer, mixed=False
-        )
+        intake = sending.Intake(settings, LabelGuard(settings.labels), 0)
+        rows = sending.admitted(spool, intake.guard, Counter(), observer, mixed=False)
         # The ledger holds moderators' corrections too, which are no fair sample to score.
-        sending.learn(replace(queues, model=staging), rows, observer, lambda _: "yes", scored=False)
+        sending.learn(replace(queues, model=staging), rows, observer, intake, scored=False)
         observer.raise_failures()
         if not built or not scripts.run(connection, "switch", name, staging, built.generation):
             raise ModelError(f"another import into {name!r} took over; this one changed nothing")

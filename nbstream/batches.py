@@ -18,7 +18,6 @@ logger = logging.getLogger(__name__)
 
 CLASSIFY_ROWS = 5000
 EXPLAIN_ROWS = 250
-LEARN_ROWS = 3000
 BATCH_CHARACTERS = 1_000_000
 COMPILING = (
     "Compiling nbstream's inner loops; this happens once per install and takes under a minute"
@@ -26,6 +25,11 @@ COMPILING = (
 
 _POLL_MILLISECONDS = 500
 _START_WORKER = "start one with `nbstream worker` on the same Redis URL"
+
+
+def learn_rows_at_once(settings: Settings) -> int:
+    """Tweets in one commit of about 100 ms. Word pairs make `auto` write three times as much."""
+    return 3000 if settings.algorithm == "auto" else 9000
 
 
 def split_mixed(rows: Sequence[Row]) -> Iterator[tuple[Lane, list[Row]]]:

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from nbstream import backup, columns, retrying, sending
-from nbstream.batches import BATCH_CHARACTERS, LEARN_ROWS, Queues
+from nbstream.batches import BATCH_CHARACTERS, Queues, learn_rows_at_once
 from nbstream.errors import InputError, MissingModelError, ModelError
 from nbstream.link import Link
 from nbstream.location import locate, model_name
@@ -113,16 +113,16 @@ class Client:
         self, rows: Iterable[Row], observer: Observer, *, live: bool, refit: bool = False
     ) -> LearnReport:
         """Learn `live` rows as they come. Others are read to the end first, then interleaved."""
-        (settings, guard, texts), counters = self.intake(), Counter[str]()
-        rows = sending.admitted(rows, guard, counters, observer, mixed=False)
+        intake, counters = self.intake(), Counter[str]()
+        rows = sending.admitted(rows, intake.guard, counters, observer, mixed=False)
         if not live:
             # A file sorted by label is no stream, and would make the rolling accuracy meaningless.
-            spool = Spool(rows, (lambda _: 0) if settings.keep_last else scattered)
+            spool = Spool(rows, (lambda _: 0) if intake.settings.keep_last else scattered)
             observer.raise_failures()
             observer.on_total(len(spool))
-            rows = spool.unsorted_if_within(LEARN_ROWS, BATCH_CHARACTERS)
+            rows = spool.unsorted_if_within(learn_rows_at_once(intake.settings), BATCH_CHARACTERS)
         counters += sending.learn(
-            self.queues, rows, observer, sending.refit_rule(0 if refit else texts), live=live
+            self.queues, rows, observer, intake, live=live, refit=refit
         )
         report = LearnReport.model_validate(counters)
         observer.raise_failures(report)
@@ -174,8 +174,7 @@ class Client:
         observer = Observer()
         rows = list(columns.forgetting_rows(columns.column(ids, "ids"), observer))
         observer.raise_failures()
-        refit = sending.refit_rule(self.intake().texts)
-        report = ForgetReport.model_validate(sending.learn(self.queues, rows, observer, refit))
+        report = ForgetReport.model_validate(sending.learn(self.queues, rows, observer, self.intake()))
         observer.raise_failures(report)
         return report
 

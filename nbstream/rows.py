@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
-from hashlib import blake2b
+from hashlib import sha256
 from numbers import Number
 from typing import Any
 
@@ -44,12 +44,12 @@ class Row(msgspec.Struct, array_like=True, gc=False):
 
 
 def text_id(text: str) -> str:
-    """The id of a text that was learned without one.
+    """The id of a text that was learned without one: the start of its SHA-256.
 
     >>> text_id("I love this phone")
-    '56154539751e08d195a2b579'
+    '0f20e0d2c704051eb16a08a7'
     """
-    return blake2b(text.encode(), digest_size=12).hexdigest()
+    return sha256(text.encode()).hexdigest()[:24]
 
 
 def label_key(label: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nbstream.batches import CLASSIFY_ROWS, EXPLAIN_ROWS, LEARN_ROWS, Flight, Queues, split_mixed
+from nbstream.batches import CLASSIFY_ROWS, EXPLAIN_ROWS, learn_rows_at_once, Flight, Queues, split_mixed
 from nbstream.columns import text_batches
 from nbstream.errors import Failure, InputError, RowError
 from nbstream.observer import Observer
@@ -59,23 +59,21 @@ def admitted(
                 yield row
 
 
-def refit_rule(texts_before: int) -> Callable[[int], wire.Refit]:
-    """A large call returns with the blend up to date; small ones keep fits to their share of time."""
-    return lambda rows: (
-        "yes" if rows >= min(_ROWS_THAT_EARN_A_FIT, texts_before / 2) else "if_cheap"
-    )
-
-
 def learn(
     queues: Queues,
     rows: Iterable[Row],
     observer: Observer,
-    refit: Callable[[int], wire.Refit],
+    intake: Intake,
     *,
     live: bool = False,
+    refit: bool = False,
     scored: bool = True,
 ) -> Counter[str]:
-    """Learn or forget `rows`, and sum what became of them. `refit` is given their number."""
+    """Learn or forget `rows`, and sum what became of them.
+
+    A large call, or one that asks to `refit`, returns with the blend up to date. Small ones keep
+    fits to their share of the workers' time.
+    """
     flight, counters, sent = Flight(queues, "learn"), Counter[str](), 0
 
     def count(part: list[Row], replies: list[wire.Reply]) -> None:
@@ -92,9 +90,10 @@ def learn(
         batch = wire.Batch.of(part, refit=then, scored=scored)
         flight.send(batch, partial(count, part), urgent=only_frees_memory)
 
-    rest = Pacer(LEARN_ROWS, send, flight.land if live else None).run(rows)
-    if rest or sent:
-        send(rest, refit(sent + len(rest)))
+    rest = Pacer(learn_rows_at_once(intake.settings), send, flight.land if live else None).run(rows)
+    if total := sent + len(rest):
+        large = total >= min(_ROWS_THAT_EARN_A_FIT, intake.texts / 2)
+        send(rest, "yes" if refit or large else "if_cheap")
     flight.land()
     return counters
 

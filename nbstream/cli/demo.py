@@ -41,7 +41,7 @@ def demo() -> None:
             client.learn(texts[part], labels[part])
             if part.stop == _POSTS_AT_ONCE:
                 print("\nposts  rolling accuracy")
-            elif part.stop % _POSTS_PER_LINE == 0 or part.stop == 2 * _POSTS_AT_ONCE:
+            elif part.stop % _POSTS_PER_LINE == 0:
                 stats = client.stats()
                 accuracy = stats.holdout.accuracy or 0
                 print(

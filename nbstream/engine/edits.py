@@ -1,7 +1,6 @@
 """Apply rows to a part of the ledger in memory, one after another."""
 
 from collections import OrderedDict
-from collections.abc import Iterator
 
 from nbstream.errors import InputError
 from nbstream.rows import LabelGuard, label_key
@@ -15,7 +14,7 @@ class Edits:
     def __init__(
         self, before: dict[str, Entry], classified: dict[str, Classified], guard: LabelGuard
     ) -> None:
-        self.before = dict(before)
+        self.before = before
         self.after: dict[str, Entry | None] = {}
         self.guard = guard
         #: Earlier predictions that got a label here, with that label's key.
@@ -52,21 +51,36 @@ class Edits:
         self.forgotten.append(identifier)
         return "forgotten" if known else "unknown"
 
-    def changed(self) -> Iterator[tuple[str, Entry | None, Entry | None]]:
-        """(id, before, after) wherever the text or the label differs."""
-        for identifier, new in self.after.items():
-            old = self.before.get(identifier)
-            if (old and (old.label, old.text)) != (new and (new.label, new.text)):
-                yield identifier, old, new
+    def differences(self) -> tuple[dict[str, Entry], list[Entry]]:
+        """The entries to count, by id, and those to take out of the counts."""
+        added = {identifier: new for identifier, new in self.after.items() if new}
+        removed = []
+        for identifier, old in self.before.items():
+            new = self.after.get(identifier, old)
+            if new and (new.label, new.text) == (old.label, old.text):
+                added.pop(identifier, None)
+            else:
+                removed.append(old)
+        return added, removed
 
 
 class BoundedEdits(Edits):
-    """Also keeps the ledger to its `limit` latest texts, exactly as if rows came one at a time."""
+    """Also keeps the ledger to its `limit` latest texts, exactly as if rows came one at a time.
 
-    def bound(self, limit: int, size: int, oldest: dict[str, Entry]) -> None:
-        """`oldest` must hold, in order, as many of the oldest entries as there will be rows."""
+    `oldest` must hold, in order, as many of the ledger's oldest entries as there will be rows.
+    """
+
+    def __init__(
+        self,
+        before: dict[str, Entry],
+        classified: dict[str, Classified],
+        guard: LabelGuard,
+        limit: int,
+        size: int,
+        oldest: dict[str, Entry],
+    ) -> None:
+        super().__init__(before | oldest, classified, guard)
         self._limit, self._size = limit, size
-        self.before |= oldest
         self._by_age = OrderedDict.fromkeys(oldest)
 
     def learn(self, number: int, identifier: str, text: str | None, label: str) -> str:

@@ -4,16 +4,16 @@ import time
 from collections.abc import Callable, Iterator
 
 from nbstream.engine import refit
-from nbstream.engine.plan import Plan, ids_of
+from nbstream.engine.plan import Plan, ids_of, read_facts, usual_facts
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import INTERRUPTIONS, Rows, cut, log_error, work_through
 from nbstream.store import wire
 from nbstream.store.lease import Lease
 from nbstream.text.fingerprint import fingerprints, in_holdout
 
-# Redis serves nobody else during a commit. This much text keeps one under about 100 ms.
-_STEP_BYTES = 300_000
-_SMALL_MODEL_BATCHES = 5
+# Redis serves nobody else during a commit. This much text keeps one near 100 ms.
+_STEP_BYTES = {"auto": 300_000, "multinomial": 900_000, "complement": 900_000}
+_SMALL_MODEL_BATCHES = 3
 
 
 class Learning:
@@ -34,18 +34,17 @@ class Learning:
 
     def _divide(self, rows: Rows) -> Iterator[Rows]:
         replica, texts = self._replica(), self._lease.batch.texts
-        if replica.tip is None:
-            replica.catch_up()
+        replica.catch_up(self._lease.tip)
         settings, groups = replica.model.settings, [rows]
         if settings.keep_last:  # the holdout must be scored by a model of about the same age
             groups = list(cut(rows, [1] * len(rows), max(50, settings.keep_last // 4)))
         elif replica.texts >= _SMALL_MODEL_BATCHES * len(rows) or not self._lease.batch.scored:
-            self._plans_ahead = True
+            self._plans_ahead = self._lease.is_behind and None not in texts
         else:
             groups = self._sampled_last(replica, rows)
         for group in groups:
             sizes = (len((texts[row] or "").encode()) for row in group)
-            yield from cut(group, sizes, _STEP_BYTES)
+            yield from cut(group, sizes, _STEP_BYTES[settings.algorithm])
 
     def _sampled_last(self, replica: Replica, rows: Rows) -> list[Rows]:
         """Let a small model learn the rest of the batch before it is scored, keeping each id's order."""
@@ -60,28 +59,23 @@ class Learning:
         ]
 
     def _attempt(self, rows: Rows, last: bool) -> None:
-        plan = None
-        if not self._has_turn():
-            if self._plans_ahead and rows:
-                plan = Plan(self._lease, self._replica(), rows)
-            self._await_turn()
-        if not rows:
-            self._record_only([], last=self._closes(last))
-            return
-        if plan is None or not plan.still_holds():
-            if not self._plans_ahead:
-                self._refit()
-            plan = Plan(self._lease, self._replica(), rows)
-        if refit.is_due(self._replica()):
+        lease, replica = self._lease, self._replica()
+        ids, plan = ids_of(lease.batch, rows), None
+        if self._plans_ahead:
+            # Redis answers nothing during another worker's commit, so this plan must not ask it.
+            plan, self._plans_ahead = Plan(lease, replica, rows, ids, usual_facts(replica)), False
+        self._await_turn()
+        if plan is None or refit.is_due(replica):
             self._refit()
-        plan.record(last=self._closes(last))
+        facts = read_facts(lease, replica, ids)
+        if plan is None or plan.facts != facts:
+            replica.catch_up(lease.tip)
+            plan = Plan(lease, replica, rows, ids, facts)
+        plan.record(last=last and lease.batch.refit == "no")
 
     def _give_up(self, rows: Rows, reason: str, last: bool) -> None:
         self._await_turn()
         self._record_only(rows, reason, last=last)
-
-    def _closes(self, last: bool) -> bool:
-        return last and self._lease.batch.refit == "no"
 
     def _has_turn(self) -> bool:
         """Ask for the turn, and let a waiting classify batch go first either way."""

@@ -1,11 +1,10 @@
 """Work out everything that one step of a learn batch will write."""
 
-from collections.abc import Callable, Sequence
-from typing import TypeVar
-
-import numpy as np
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from nbstream.engine.edits import BoundedEdits, Edits
+from nbstream.engine.holdout import Scoring
 from nbstream.engine.replica import Replica
 from nbstream.errors import InputError
 from nbstream.rows import LabelGuard, label_key, text_id
@@ -13,80 +12,80 @@ from nbstream.store import keys, ledger, remembered, wire
 from nbstream.store.holdout import mark_every
 from nbstream.store.lease import Lease, pack_counts
 from nbstream.store.ledger import Entry
-from nbstream.text.fingerprint import in_holdout
-from nbstream.text.tally import Tally, copy_fields, tally
-
-Found = TypeVar("Found")
+from nbstream.store.remembered import Classified
+from nbstream.text.tally import Tally, tally
 
 
 def ids_of(batch: wire.Batch, rows: Sequence[int]) -> list[str]:
     return [(batch.ids and batch.ids[row]) or text_id(batch.texts[row] or "") for row in rows]
 
 
-class Plan:
-    """A plan can be made before the batch's turn: it keeps what it read, to see if that still holds."""
+class Facts(NamedTuple):
+    """All that a plan depends on in Redis. `aged` is for `keep_last`: see `ledger.oldest`."""
 
-    def __init__(self, lease: Lease, replica: Replica, rows: Sequence[int]) -> None:
-        self._lease, self._replica, self._rows = lease, replica, rows
-        self._connection, self._generation = lease.connection, lease.generation
-        self._settings = replica.model.settings
-        self._reads: list[tuple[Callable[[], object], object]] = []
+    labels: set[str]
+    entries: dict[str, Entry]
+    classified: dict[str, Classified]
+    aged: tuple[int, dict[str, Entry]] | None = None
+
+
+def read_facts(lease: Lease, replica: Replica, ids: Sequence[str]) -> Facts:
+    """They hold still only while the batch has the turn."""
+    connection, generation = lease.connection, lease.generation
+    bounded = replica.model.settings.keep_last
+    return Facts(
+        {label.decode() for label in connection.hkeys(keys.labels(generation))},
+        ledger.entries(connection, generation, ids),
+        remembered.find(connection, lease.model, ids if lease.batch.ids else [], lease.number),
+        ledger.oldest(connection, generation, len(ids)) if bounded else None,
+    )
+
+
+def usual_facts(replica: Replica) -> Facts:
+    """A guess that needs no answer from Redis: every text is new, and no label is."""
+    return Facts(set(replica.labels), {}, {})
+
+
+class Plan:
+    def __init__(
+        self, lease: Lease, replica: Replica, rows: Sequence[int], ids: Sequence[str], facts: Facts
+    ) -> None:
+        self.facts = facts
+        self._lease, self._rows, self._settings = lease, rows, replica.model.settings
         self._reply = wire.Reply()
         self._keep_failed: dict[int, str] = {}
         self._settled: list[str] = []
 
-        edits = self._edit()
-        changed = list(edits.changed())
-        added = {identifier: new for identifier, _, new in changed if new}
-        entries = [*added.values(), *(old for _, old, _ in changed if old)]
+        edits = self._edit(ids)
+        added, removed = edits.differences()
+        entries = [*added.values(), *removed]
         counted = tally(
             self._settings,
             replica.tokeniser([entry.text for entry in entries]),
             [entry.label for entry in entries],
-            [1] * len(added) + [-1] * (len(entries) - len(added)),
+            [1] * len(added) + [-1] * len(removed),
         )
-        counts = pack_counts(
+        self._counts = pack_counts(
             [(label, own.names, own.counts) for label, own in counted.labels.items()]
             + [("", list(counted.copies), list(counted.copies.values()))]
         )
-        commit = self._commit(edits, added, counted, len(changed))
-        if lease.batch.scored:
-            commit.outcomes = self._score(edits, added, counted)
-        self._writes = [wire.pack(commit), wire.pack(self._settled), *counts]
-
-    def still_holds(self) -> bool:
-        return all(read() == found for read, found in self._reads)
+        self._commit = self._writes(edits, added, counted)
+        self._commit.counters |= {"changes": max(len(added), len(removed)), "removals": len(removed)}
+        prints = counted.fingerprints[: len(added)]
+        self._scoring = Scoring(replica, edits, added, prints) if lease.batch.scored else None
 
     def record(self, *, last: bool) -> None:
-        self._lease.record(
-            self._rows, self._reply, self._writes, keep_failed=self._keep_failed, last=last
-        )
+        self._commit.outcomes = self._scoring.outcomes() if self._scoring else []
+        writes = [wire.pack(self._commit), wire.pack(self._settled), *self._counts]
+        self._lease.record(self._rows, self._reply, writes, keep_failed=self._keep_failed, last=last)
 
-    def _read(self, read: Callable[[], Found]) -> Found:
-        found = read()
-        self._reads.append((read, found))
-        return found
+    def _edit(self, ids: Sequence[str]) -> Edits:
+        labels, entries, classified, aged = self.facts
+        known = entries, classified, LabelGuard(self._settings.labels, labels)
+        limit = self._settings.keep_last
+        edits = BoundedEdits(*known, limit, *aged) if limit and aged else Edits(*known)
 
-    def _start_edits(self, ids: list[str]) -> Edits:
-        connection, generation, lease = self._connection, self._generation, self._lease
-        before = self._read(lambda: ledger.entries(connection, generation, ids))
-        named = ids if lease.batch.ids else []
-        classified = self._read(
-            lambda: remembered.find(connection, lease.model, named, lease.number)
-        )
-        labels = self._read(lambda: set(connection.hkeys(keys.labels(generation))))
-        guard = LabelGuard(self._settings.labels, map(bytes.decode, labels))
-        if not self._settings.keep_last:
-            return Edits(before, classified, guard)
-        edits = BoundedEdits(before, classified, guard)
-        size, oldest = self._read(lambda: ledger.oldest(connection, generation, len(ids)))
-        edits.bound(self._settings.keep_last, size, oldest)
-        return edits
-
-    def _edit(self) -> Edits:
-        batch, first = self._lease.batch, self._lease.number
-        ids = ids_of(batch, self._rows)
-        edits, failed_by_id = self._start_edits(ids), dict[str, list[int]]()
+        batch, first, failed_by_id = self._lease.batch, self._lease.number, dict[str, list[int]]()
         for row, identifier in zip(self._rows, ids, strict=True):
             try:
                 if batch.labels and (label := batch.labels[row]):
@@ -105,23 +104,18 @@ class Plan:
             self._keep_failed = {row: self._reply.failures[row] for row in kept}
         return edits
 
-    def _commit(
-        self, edits: Edits, added: dict[str, Entry], counted: Tally, changes: int
-    ) -> wire.Commit:
+    def _writes(self, edits: Edits, added: dict[str, Entry], counted: Tally) -> wire.Commit:
         settings = self._settings
-        # With `keep_last`, a duplicate makes its text recent again.
-        written = {i: new for i, new in edits.after.items() if new} if settings.keep_last else added
-        recent = written if settings.keep_last else {}
-        judged = [
-            (label_key(old.label), label) for old, label in edits.feedback.values() if old.label
-        ]
+        # With `keep_last`, a duplicate is written too: it makes its text recent again.
+        recent = {i: new for i, new in edits.after.items() if new} if settings.keep_last else {}
+        judged = [(label_key(old.label), label) for old, label in edits.feedback.values() if old.label]
         return wire.Commit(
-            generation=self._generation,
+            generation=self._lease.generation,
             labels={
                 label: wire.LabelTotals(edits.guard.names.get(label, label), *own[:3])
                 for label, own in counted.labels.items()
             },
-            ledger=[part for i, entry in written.items() for part in (i, entry.encode())],
+            ledger=[part for i, entry in (recent or added).items() for part in (i, entry.encode())],
             removed=[i for i, entry in edits.after.items() if entry is None],
             recent=[part for i, entry in recent.items() for part in (str(entry.number), i)],
             answered=[*edits.feedback, *edits.forgotten],
@@ -129,35 +123,7 @@ class Plan:
             window=settings.holdout_window,
             mark_every=mark_every(settings.holdout_window),
             counters={
-                "changes": changes,
                 "feedback": len(judged),
                 "agreed": sum(predicted == label for predicted, label in judged),
             },
         )
-
-    def _score(self, edits: Edits, added: dict[str, Entry], counted: Tally) -> list[str]:
-        """Score the sampled and the audited texts of which the model has no copy."""
-        ids, prints = list(added), counted.fingerprints[: len(added)]
-        chosen = in_holdout(prints, self._settings.holdout)
-        if edits.feedback:  # moderators label what looks wrong, so only an audit is a fair sample
-            for place, identifier in enumerate(ids):
-                if answered := edits.feedback.get(identifier):
-                    chosen[place] = answered[0].audited and bool(answered[0].label)
-        first_with: dict[str, str] = {}
-        for field, place in zip(copy_fields(prints[chosen]), np.flatnonzero(chosen), strict=True):
-            first_with.setdefault(field, ids[place])
-        name, fields = keys.copies(self._generation), list(first_with)
-        copied = self._read(lambda: ledger.lookup(self._connection, name, fields).keys())
-        unseen = [identifier for field, identifier in first_with.items() if field not in copied]
-
-        predicted = {
-            i: label_key(edits.feedback[i][0].label) for i in unseen if i in edits.feedback
-        }
-        if sampled := [identifier for identifier in unseen if identifier not in predicted]:
-            self._replica.catch_up()
-            classifier = self._replica.classifier
-            if len(classifier.labels) > 1:
-                features = classifier.features([added[i].text for i in sampled])
-                best = classifier.probabilities(features).argmax(axis=1).tolist()
-                predicted |= {i: classifier.labels[b] for i, b in zip(sampled, best, strict=True)}
-        return [f"{added[i].label}\n{predicted[i]}" for i in unseen if i in predicted]

@@ -38,7 +38,8 @@ class Replica:
         self.classifier = Classifier(model.settings, self.tokeniser)
         self.labels: dict[str, LabelTotals] = {}
         self.fit = Fit()
-        self.changes = 0
+        self.changes = self.removals = 0
+        self.caught_up_at = 0.0
         #: The end of the log as far as `classifier` reflects it; None while that is incomplete.
         self.tip: bytes | None = None
         self._read_tip: bytes | None = None
@@ -70,7 +71,7 @@ class Replica:
                 self._loaded = False
         if self._read_tip != before:
             self.classifier.update(self.labels, self.fit.blend)
-        self.tip = self._read_tip
+        self.tip, self.caught_up_at = self._read_tip, time.monotonic()
 
     def _load(self) -> None:
         """Scan the counts while others write: the log then overwrites whatever was read too early."""
@@ -92,7 +93,7 @@ class Replica:
         )
         if reply is None:
             raise LeaseLostError  # the model was dropped, or replaced by an import
-        now, (position, tip, changes, fit), labels, entries = reply
+        now, (position, tip, changes, removals, fit), labels, entries = reply
         if self._position < 0:
             self._position, self._read_tip = int(position or 0), tip
         for entry_id, flat in entries:
@@ -106,5 +107,5 @@ class Replica:
             raise _LogGapError
         self._clock_offset = float(now) - time.time()
         self.labels = models.decode_labels(scripts.as_dict(labels))
-        self.changes = int(changes or 0)
+        self.changes, self.removals = int(changes or 0), int(removals or 0)
         self.fit = msgspec.json.decode(fit, type=Fit) if fit else Fit()

@@ -13,6 +13,7 @@ from nbstream.store.connection import Redis
 from nbstream.store.keys import Lane
 from nbstream.store.lease import Lease, LeaseLostError
 
+_FRESH_SECONDS = 0.25
 _UNUSED_SECONDS = 3600
 
 
@@ -36,6 +37,8 @@ class Runner:
     def tend_replicas(self) -> None:
         """Between batches: follow the log, ask for a refit that is due, and drop what is not needed."""
         for generation, replica in list(self._replicas.items()):
+            if time.monotonic() - replica.caught_up_at < _FRESH_SECONDS:
+                continue
             with suppress(LeaseLostError):
                 if time.monotonic() - self._used_at[generation] < _UNUSED_SECONDS:
                     replica.catch_up()

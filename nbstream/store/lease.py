@@ -43,7 +43,8 @@ class Lease:
 
     def __init__(self, connection: Redis, worker: str, lane: Lane, claimed: list[Any]) -> None:
         self.connection, self.worker, self.lane = connection, worker, lane
-        identifier, flat, generation, self.tip = claimed
+        identifier, flat, generation, self.tip, ahead = claimed
+        self.is_behind = bool(ahead)
         header = scripts.as_dict(flat)
         self.id: str = identifier.decode()
         self.generation: str = generation.decode()

@@ -9,7 +9,7 @@ from typing import Self
 import msgspec
 
 from nbstream.errors import UnavailableError
-from nbstream.store import keys, scripts
+from nbstream.store import keys, scripts, wire
 from nbstream.store.connection import Redis
 from nbstream.store.models import Model
 
@@ -35,8 +35,7 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 
 def lookup(connection: Redis, name: str, fields: Sequence[str]) -> dict[str, bytes]:
     """Those of a hash's `fields` that exist."""
-    values = connection.hmget(name, fields) if fields else []
-    return {field: value for field, value in zip(fields, values, strict=True) if value is not None}
+    return scripts.as_dict(scripts.run(connection, "lookup", name, wire.pack(fields))) if fields else {}
 
 
 def entries(connection: Redis, generation: str, ids: Sequence[str]) -> dict[str, Entry]:

@@ -46,7 +46,8 @@ class _Requests(Observer):
 
     def __init__(self, client: Client, requests: list[list[Row]], *, mixed: bool) -> None:
         super().__init__()
-        _, guard, self.texts = client.intake()
+        self.intake = client.intake()
+        guard = self.intake.guard
         self.counters = [Counter[str]() for _ in requests]
         self.failed: list[list[Failure]] = [[] for _ in requests]
         self.rows: list[Row] = []
@@ -82,7 +83,7 @@ class _Requests(Observer):
 
 def learn(client: Client, requests: list[list[Row]]) -> list[Any]:
     shared = _Requests(client, requests, mixed=False)
-    sending.learn(queues_of(client), shared.rows, shared, sending.refit_rule(shared.texts))
+    sending.learn(queues_of(client), shared.rows, shared, shared.intake)
     return shared.answers(LearnReport)
 
 

@@ -1,6 +1,7 @@
 -- Lease the oldest waiting batch of a lane. After a lost reply, the same batch comes again.
 -- Arguments: worker, lane.
--- Result: {batch, its hash, its model's generation, the tip of that generation's log}, or nil.
+-- Result: {batch, its hash, its model's generation, the tip of that generation's log, how many of
+-- the model's batches are ahead in the lane}, or nil.
 
 local worker, lane = unpack(ARGV)
 local lease = worker .. ' ' .. lane
@@ -14,4 +15,7 @@ call('ZADD', key.workers(), now() + LEASE_SECONDS, worker)
 call('HSET', key.leases(), lease, id)
 call('HSET', key.batch(id), 'worker', worker)
 local generation = call('HGET', key.models(), model) or ''
-return {id, call('HGETALL', key.batch(id)), generation, call('HGET', key.state(generation), 'tip')}
+return {
+  id, call('HGETALL', key.batch(id)), generation, call('HGET', key.state(generation), 'tip'),
+  call('ZRANK', key.open_batches(model, lane), id),
+}

@@ -1,0 +1,144 @@
+"""The counts are those of the ledger, whatever the order, batching and redelivery."""
+
+import copy
+import itertools
+import random
+from collections import Counter
+from contextlib import suppress
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from benchmarks.harness import Workers
+from nbstream.engine.learning import Learning
+from nbstream.engine.replica import Replica
+from nbstream.model.offline import train
+from nbstream.rows import Row
+from nbstream.store import models, scripts, wire
+from nbstream.store.lease import Lease, LeaseLostError
+from tests.support import generated, reference_counts, stored_counts, stored_ledger
+
+texts = st.lists(st.sampled_from(["a", "b", "c", "dd"]), min_size=1, max_size=4).map(" ".join)
+labels, ids = st.sampled_from("xyz"), st.sampled_from("123456")
+rows = st.builds(Row, texts, labels, ids) | st.builds(Row, st.none(), labels | st.none(), ids)
+names = (f"m{number}" for number in itertools.count())
+
+
+def reference(operations, keep_last):
+    held, outcomes = {}, Counter()
+    for row in operations:
+        old = held.get(row.id)
+        if row.text is None and row.label is None:
+            outcomes["forgotten" if held.pop(row.id, None) else "unknown"] += 1
+        elif row.text or old:
+            new = (row.text or old[0], row.label)
+            same_text = old and old[0] == new[0]
+            outcomes["learned" if not old else "duplicates" if old == new else "relabelled" if same_text else "replaced"] += 1
+            held.pop(row.id, None)
+            held = dict([*held.items(), (row.id, new)][-(keep_last or 99) :])
+    return held, outcomes
+
+
+@settings(max_examples=120)
+@given(
+    batches=st.lists(st.lists(rows, min_size=1, max_size=6), min_size=1, max_size=6),
+    keep_last=st.none() | st.integers(1, 4),
+    algorithm=st.sampled_from(["auto", "multinomial"]),
+    seed=st.integers(0, 1000),
+)
+def test_any_operations_match_a_plain_reference(alone, batches, keep_last, algorithm, seed):
+    """Three workers take batches in any order, and old leases are run again as after a pause."""
+    client, redis, rng = alone.using(next(names)), alone.link.connection, random.Random(seed)
+    chosen = client.create(keep_last=keep_last, algorithm=algorithm, holdout=0.5)
+    sent = [client.queues.submit("learn", wire.Batch.of(batch), awaited=True) for batch in batches]
+    model = models.find(redis, client.model)
+    replicas = {worker: Replica(redis, worker, model) for worker in "uvw"}
+    held, old_leases = {}, []
+
+    def run(lease):
+        def would_wait():
+            if not (turn := Lease.turn(lease)).go:
+                raise LeaseLostError
+            return turn
+
+        lease.turn = would_wait
+        with suppress(LeaseLostError):
+            Learning(lease, lambda: replicas[lease.worker], lambda: None).run()
+
+    while client.stats().queued:
+        worker = rng.choice("uvw")
+        if old_leases and rng.random() < 0.3:
+            again = copy.copy(rng.choice(old_leases))
+            with suppress(LeaseLostError):  # its commit arrives late, past any check of the turn
+                again.turn = lambda: type("Turn", (), {"go": True, "classify_waiting": False})
+                Learning(again, lambda: replicas[again.worker], lambda: None).run()  # noqa: B023
+        elif worker in held:
+            run(lease := held.pop(worker))
+            lease.release()
+        elif lease := Lease.claim(redis, worker, "learn"):
+            held[worker] = lease
+            old_leases.append(copy.copy(lease))
+
+    expected, outcomes = reference(itertools.chain(*batches), keep_last)
+    replies = [reply for batch in sent for reply in client.queues.replies(batch)]
+    assert sum((Counter({k: len(v) for k, v in r.outcomes.items()}) for r in replies), Counter()) == outcomes
+    assert stored_ledger(client) == expected
+    assert stored_counts(client) == reference_counts(expected.values(), algorithm)
+    assert client.check().ok
+    if expected:
+        fresh = train(chosen, *zip(*expected.values(), strict=True))
+        features = fresh.features(["a b", "dd c", "ddd"])
+        for replica in replicas.values():
+            replica.catch_up()
+            replica.classifier.update(replica.labels)
+            fresh.update(replica.labels)
+            assert replica.classifier.probabilities(features) == pytest.approx(fresh.probabilities(features))
+    for worker in "uvw":
+        scripts.run(redis, "leave", worker, 0)
+    client.drop()
+
+
+def test_four_workers_leave_the_counts_and_report_of_one(server, alone):
+    texts, labels = generated(20_000)
+    ids, found = [n % 9000 for n in range(len(texts))], []
+    for count in (1, 4):
+        with Workers(server.url, count):
+            client = alone.using(f"by{count}")
+            found.append((client.learn(iter(texts), labels, ids), stored_counts(client)))
+    assert found[0] == found[1]
+    assert found[0][1] == reference_counts(zip(texts[-9000:], labels[-9000:], strict=True))
+
+
+def test_a_replica_loads_right_while_others_write(nb, monkeypatch):
+    monkeypatch.setattr("nbstream.store.ledger._PAGE_BYTES", 20_000)
+    texts, labels = generated(3000)
+    nb.learn(texts, labels, range(3000))
+    redis = nb.link.connection
+    replica, scan, changed = Replica(redis, "reader", models.find(redis, nb.model)), redis.hscan, iter(range(3000))
+
+    def scan_and_write(*arguments, **options):
+        page = scan(*arguments, **options)
+        if (number := next(changed)) < 40:
+            nb.learn([texts[number]], ["new"], [number])
+            nb.forget([2999 - number])
+        return page
+
+    redis.zadd("nbstream:workers", {"reader": 2e10})
+    with monkeypatch.context() as patch:
+        patch.setattr(redis, "hscan", scan_and_write)
+        replica.catch_up()
+    redis.zrem("nbstream:workers", "reader")
+    counts = stored_counts(nb)
+    names = sorted(set().union(*reference_counts(zip(texts, labels, strict=True)).values()))
+    expected = [[counts[label].get(name, 0) for label in sorted(counts)] for name in names]
+    assert replica.classifier.counts.lookup(names, sorted(counts)).tolist() == expected
+
+
+def test_check_finds_a_tampered_count(nb, cli):
+    nb.learn(*generated(50))
+    assert cli.json("check")["ok"]
+    nb.link.connection.hincrby(nb.inspect().keys["red"], "reda", 1)
+    report = cli.json("check", code=1)
+    assert report["differences"] == 1
+    assert "'reda' under label 'red'" in report["examples"][0]

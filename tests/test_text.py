@@ -1,0 +1,102 @@
+import re
+import unicodedata
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from benchmarks.datasets import load
+from nbstream.readers import word_lists
+from nbstream.schema import Settings
+from nbstream.text.characters import decode, normalise, tagged_characters
+from nbstream.text.fingerprint import fingerprints
+from nbstream.text.tally import tally
+from nbstream.text.tokens import Tokeniser
+from tests.support import reference_counts
+
+PLAIN = Tokeniser(Settings())
+
+
+def words(text, **settings):
+    return Tokeniser(Settings(**settings)).words([text])[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("", []),
+        (" \t\x00\ufeff", []),
+        ("I do NOT like it!!", ["i", "do", "not", "like", "it", "!", "!"]),
+        ("Tom &amp; Jerry &lt;3 &#x1F60D;", ["tom", "&", "jerry", "<", "3", "😍"]),
+        ("a&copy=1 &amp;amp;", ["a", "&", "copy", "=", "1", "&", "amp", ";"]),
+        ("ＦＵＬＬ ｗｉｄｔｈ…", ["full", "width", ".", ".", "."]),
+        ("fr\u200bee mo\u00adney", ["free", "money"]),
+        ("😡😍❤️", ["😡", "😍", "❤"]),
+        ("यह फ़िल्म अच्छी है", unicodedata.normalize("NFKC", "यह फ़िल्म अच्छी है").split()),
+        ("我喜欢iPhone12和café", ["我", "喜欢", "iphone12", "和", "café"]),
+        ("不好 好", ["不好", "好"]),
+        ("すごい", ["すご", "ごい"]),
+        ("ดีมาก", ["ดีม", "มา", "าก"]),
+        ("정말 좋다", ["정말", "좋다"]),
+        ("x" * 500 + " y", ["x" * 100, "y"]),
+    ],
+)
+def test_tokens(text, expected):
+    assert words(text) == expected
+
+
+def test_composed_and_decomposed_forms_agree():
+    text = "Giảng viên dạy rất dễ hiểu 좋다 が"
+    assert words(unicodedata.normalize("NFD", text)) == words(unicodedata.normalize("NFC", text))
+
+
+tricky = st.text(st.sampled_from("aeİßẞΣς &;#amp\u0301\u0323\u200d\ufe0fｶﾞㅋㅠ가\u11a8ﷺ…好้กำ\0") | st.characters(), max_size=20)
+
+
+@given(st.lists(tricky, max_size=6))
+def test_the_batch_path_normalises_as_the_definition_does(texts):
+    chars, bounds = tagged_characters(texts)
+    for number, text in enumerate(texts):
+        blank = ("Zs", "Zl", "Zp", "Cc", "Cs")
+        expected = "".join(" " if unicodedata.category(c) in blank else c for c in normalise(text))
+        assert decode(chars[bounds[number] : bounds[number + 1] - 1]) == expected
+
+
+@given(st.lists(tricky, max_size=6))
+def test_a_text_is_counted_alike_in_any_batch(texts):
+    alone = [" ".join(PLAIN.words([text])[0]) for text in texts]
+    counted = tally(Settings(), PLAIN(texts), ["x"] * len(texts)).labels
+    found = {label: dict(zip(own.names, own.counts, strict=True)) for label, own in counted.items() if own.names}
+    assert found == reference_counts((text, "x") for text in alone if text)
+
+
+def test_segmentation_is_jiebas(data):
+    jieba = pytest.importorskip("jieba")
+    texts = load("waimai_10k", "test")[0] + load("thucnews_headlines", "test")[0]
+    runs = re.findall("[\u4e00-\u9fd5]+", " ".join(texts))
+    assert PLAIN.words(runs) == [jieba.lcut(run) for run in runs]
+
+
+def test_user_dictionary(tmp_path):
+    path = tmp_path / "dict.txt"
+    path.write_text("云端慢跑 50 n\n凯特琳蓝 nz\nT恤\nC++ 3\n", encoding="utf-8-sig")
+    text = "云端慢跑的凯特琳蓝穿T恤写c++ cat恤"
+    found = words(text, user_dict=word_lists.user_dict(str(path)))
+    assert found == ["云端慢跑", "的", "凯特琳蓝", "穿", "t恤", "写", "c++", "cat", "恤"]
+    assert "云端慢跑" not in words(text)
+
+
+def test_stopwords_and_han_only():
+    stopwords = word_lists.stopwords(str(Path(__file__).parents[1] / "examples/stopwords_zh.txt"))
+    text = "我的 THE 手机是2020年的，不好"
+    assert words(text, stopwords=[*stopwords, "The"]) == ["手机", "2020", "年", ",", "不好"]
+    assert words(text, han_only=True) == ["我", "的", "手机", "是", "年", "的", "不好"]
+
+
+def test_copies_share_a_fingerprint():
+    copies = ["Great talk today 😍", "RT @ann_b: GREAT talk, today!! 😍 https://t.co/x1?a=b", "great talk today 😍 www.a.b"]
+    others = ["Great talk today 😡", "Today great talk 😍", "Great art talk today 😍"]
+    prints = fingerprints(PLAIN(copies + others)).tolist()
+    assert len(set(prints[:3])) == 1
+    assert len(set(prints)) == 4
