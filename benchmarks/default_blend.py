@@ -36,7 +36,7 @@ def problems() -> list[tuple[Array, Array]]:
             scored = [i for i in order[size : size + SCORED] if labels[i] in model.labels]
             targets = np.array([model.labels.index(labels[i]) for i in scored])
             features = model.features([texts[i] for i in scored])
-            found.append((signals(model, features, targets, np.zeros(len(scored))), targets))
+            found.append((signals(model, features, targets, np.zeros(len(scored)))[0], targets))
     return found
 
 

@@ -66,7 +66,9 @@ def trained(server: Server, name: str = "tweeteval_sentiment") -> Iterator[nbstr
         yield client
 
 
-def runs(server: Server, client: nbstream.Client, warm: Texts, count: int = CORES) -> Iterator[Workers]:
+def runs(
+    server: Server, client: nbstream.Client, warm: Texts, count: int = CORES
+) -> Iterator[Workers]:
     for _ in range(RUNS):
         with Workers(server.url, count) as workers:
             client.classify(warm)
@@ -74,8 +76,13 @@ def runs(server: Server, client: nbstream.Client, warm: Texts, count: int = CORE
             yield workers
 
 
-def own_rate(server: Server, client: nbstream.Client, texts: Texts, warm: Texts, count: int = CORES) -> float:
-    return median(len(texts) / seconds(lambda: client.classify(texts).labels) for _ in runs(server, client, warm, count))
+def own_rate(
+    server: Server, client: nbstream.Client, texts: Texts, warm: Texts, count: int = CORES
+) -> float:
+    return median(
+        len(texts) / seconds(lambda: client.classify(texts).labels)
+        for _ in runs(server, client, warm, count)
+    )
 
 
 def peer_rate(classify: Callable[[Texts], Any], texts: Texts, warm: Texts) -> float:
@@ -110,18 +117,24 @@ def against_peers(server: Server, name: str, title: str) -> float:
         ("fastText", partial(peers.fast_text, dim=10, wordNgrams=1, epoch=5), None),
         ("River", peers.river, 2000),
     ):
-        rates[peer] = peer_rate(make(*training), texts[:count], other_tweets()[:count and 100])
+        rates[peer] = peer_rate(make(*training), texts[:count], other_tweets()[: count and 100])
         report(f"{title}: {peer}", f"{rates[peer]:,.0f}/s")
     with trained(server, name) as client:
         ours = own_rate(server, client, texts, other_tweets())
-    report(f"{title}: **nbstream**", f"{ours:,.0f}/s, **{ours / max(rates.values()):.2f}x** the fastest")
+    report(
+        f"{title}: **nbstream**",
+        f"{ours:,.0f}/s, **{ours / max(rates.values()):.2f}x** the fastest",
+    )
     return ours
 
 
 def classify(server: Server) -> None:
     alone, texts = against_peers(server, "tweeteval_sentiment", "Classify tweets"), tweets()[0]
     in_process = peers.hashed_naive_bayes(*load("tweeteval_sentiment", "train"))
-    report("scikit-learn, one process", f"{median(len(texts) / seconds(lambda: in_process(texts)) for _ in range(RUNS)):,.0f}/s")
+    report(
+        "scikit-learn, one process",
+        f"{median(len(texts) / seconds(lambda: in_process(texts)) for _ in range(RUNS)):,.0f}/s",
+    )
     with trained(server) as client:
         rates, costs = [], []
         for workers in runs(server, client, other_tweets(), 1):
@@ -130,9 +143,15 @@ def classify(server: Server) -> None:
             costs.append(np.subtract((server.cpu_seconds(), workers.cpu_seconds()), before))
         redis_cost, worker_cost = np.median(costs, axis=0) / len(texts) * 1e6
         report("nbstream, one worker", f"{median(rates):,.0f}/s")
-        report("CPU per text", f"Redis {redis_cost:.2f} µs, worker {worker_cost:.2f} µs: {redis_cost / worker_cost:.2f}")
+        report(
+            "CPU per text",
+            f"Redis {redis_cost:.2f} µs, worker {worker_cost:.2f} µs: {redis_cost / worker_cost:.2f}",
+        )
         ids = list(map(str, range(len(texts))))
-        remembering = median(len(texts) / seconds(lambda: client.classify(texts, ids).labels) for _ in runs(server, client, other_tweets()))
+        remembering = median(
+            len(texts) / seconds(lambda: client.classify(texts, ids).labels)
+            for _ in runs(server, client, other_tweets())
+        )
         report("nbstream, remembering each text by id", f"{remembering:,.0f}/s")
 
     rates = []
@@ -143,7 +162,10 @@ def classify(server: Server) -> None:
         for _ in runs(server, client, other_tweets()):
             with pushing(client, rows):
                 rates.append(len(texts) / seconds(lambda: client.classify(texts).labels))
-    report("While 1,000 labels a second are learned", f"{median(rates):,.0f}/s, {median(rates) / alone:.0%} of the rate without")
+    report(
+        "While 1,000 labels a second are learned",
+        f"{median(rates):,.0f}/s, {median(rates) / alone:.0%} of the rate without",
+    )
 
 
 @contextmanager
@@ -176,7 +198,10 @@ def chinese(server: Server) -> None:
             with Workers(server.url, 1):
                 client.learn(known, labels)
             ours = own_rate(server, client, texts, load("cold", "train")[0])
-        report(f"Classify {name}", f"{ours:,.0f}/s, **{ours / theirs:.1f}x** jieba + scikit-learn ({theirs:,.0f}/s)")
+        report(
+            f"Classify {name}",
+            f"{ours:,.0f}/s, **{ours / theirs:.1f}x** jieba + scikit-learn ({theirs:,.0f}/s)",
+        )
 
 
 def labels(server: Server) -> None:
@@ -197,14 +222,20 @@ def learn(server: Server) -> None:
         for count in (1, CORES):
             found = []
             for _ in range(RUNS):
-                with Workers(server.url, count) as workers, scratch_model(server.url, algorithm=algorithm) as client:
+                with (
+                    Workers(server.url, count) as workers,
+                    scratch_model(server.url, algorithm=algorithm) as client,
+                ):
                     before = server.cpu_seconds(), workers.cpu_seconds()
                     took = seconds(lambda: client.learn(texts, targets))
-                    found.append([took, *np.subtract((server.cpu_seconds(), workers.cpu_seconds()), before)])
+                    found.append(
+                        [took, *np.subtract((server.cpu_seconds(), workers.cpu_seconds()), before)]
+                    )
             took, in_redis, in_workers = np.median(found, axis=0) / len(texts)
             report(
                 f"Learn tweets, `{algorithm}`, {count} of {CORES} workers",
-                f"{1 / took:,.0f}/s, **{1 / took / theirs:.2f}x** `partial_fit` ({theirs:,.0f}/s); Redis {in_redis / took:.0%} busy; "
+                f"{1 / took:,.0f}/s, **{1 / took / theirs:.2f}x** `partial_fit` ({theirs:,.0f}/s); "
+                f"Redis {in_redis / took:.0%} busy; "
                 f"per text Redis {in_redis * 1e6:.1f} µs, workers {in_workers * 1e6:.1f} µs",
             )
 
@@ -229,7 +260,10 @@ async def _post_singly(address: str, path: str, bodies: list[bytes], connections
     async def post(own: list[bytes]) -> None:
         reader, writer = await asyncio.open_connection(*address.removeprefix("http://").split(":"))
         for body in own:
-            writer.write(f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n".encode() + body)
+            writer.write(
+                f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(body)}\r\n\r\n".encode()
+                + body
+            )
             head = await reader.readuntil(b"\r\n\r\n")
             assert head.startswith(b"HTTP/1.1 200"), head
             await reader.readexactly(int(head.partition(b"content-length: ")[2].split()[0]))
@@ -245,7 +279,11 @@ def interfaces(server: Server) -> None:
         parts = (texts[first : first + size] for first in range(0, count, size))
         return [json.dumps({"items": [{"text": text} for text in part]}).encode() for part in parts]
 
-    with trained(server) as client, tempfile.TemporaryDirectory() as folder, serving(server.url) as address:
+    with (
+        trained(server) as client,
+        tempfile.TemporaryDirectory() as folder,
+        serving(server.url) as address,
+    ):
 
         def timed(work: Callable[[], Any]) -> float:
             return median(seconds(work) for _ in runs(server, client, other_tweets()))
@@ -266,16 +304,25 @@ def interfaces(server: Server) -> None:
                 server.redis.rpush(f"nbstream:inbox:{client.model}", *entries[first : first + 1000])
             wait_until(lambda: client.stats().rows_classified >= goal)
 
-        api, path = own_rate(server, client, texts, other_tweets()), f"/v1/models/{client.model}/classify"
+        api, path = (
+            own_rate(server, client, texts, other_tweets()),
+            f"/v1/models/{client.model}/classify",
+        )
         report("Python API", f"{api:,.0f}/s")
         start_up = from_file("one.csv", texts[:1])
         for name in ("all.csv", "all.jsonl"):
             rate = len(texts) / (from_file(name, texts) - start_up)
-            report(f"Command line, {name[4:]} file to file", f"{rate:,.0f}/s, {rate / api:.0%} of the Python API")
+            report(
+                f"Command line, {name[4:]} file to file",
+                f"{rate:,.0f}/s, {rate / api:.0%} of the Python API",
+            )
         rate = len(texts) / timed(partial(_post_batches, address, path, bodies(5000, len(texts))))
         report("HTTP, 5,000 texts a request", f"{rate:,.0f}/s, {rate / api:.0%} of the Python API")
         single = bodies(1, 10_000)
-        report("HTTP, one text a request, 64 connections", f"{len(single) / timed(lambda: asyncio.run(_post_singly(address, path, single))):,.0f}/s")
+        report(
+            "HTTP, one text a request, 64 connections",
+            f"{len(single) / timed(lambda: asyncio.run(_post_singly(address, path, single))):,.0f}/s",
+        )
         entries = [json.dumps({"text": text}) for text in texts]
         report("Redis inbox", f"{len(texts) / timed(through_inbox):,.0f}/s")
 
@@ -292,8 +339,13 @@ def latency(server: Server) -> None:
     fresh = iter(load("davidson", "train")[0])
     with trained(server) as client, Workers(server.url, CORES):
         client.classify(other_tweets())
-        report("One text, idle", summary([seconds(lambda: client.classify([next(fresh)])) for _ in range(2000)]))
-        bulk = multiprocessing.get_context("fork").Process(target=_learn_in_bulk, args=(server.url, client.model))
+        report(
+            "One text, idle",
+            summary([seconds(lambda: client.classify([next(fresh)])) for _ in range(2000)]),
+        )
+        bulk = multiprocessing.get_context("fork").Process(
+            target=_learn_in_bulk, args=(server.url, client.model)
+        )
         bulk.start()
         wait_until(lambda: client.stats().queued)
         times = []
@@ -306,12 +358,19 @@ def latency(server: Server) -> None:
         with nbstream.connect(data_dir=folder) as client:
             client.learn(*(column[:10_000] for column in labelled_tweets()))
         for arguments in (["--help"], ["classify", "-t", "hello", "--data-dir", folder]):
-            run = partial(subprocess.run, [*NBSTREAM, *arguments], check=True, stdout=subprocess.DEVNULL)
-            report(f"`nbstream {' '.join(arguments[:2])}`", f"{median(seconds(run) for _ in range(RUNS)):.2f} s")
+            run = partial(
+                subprocess.run, [*NBSTREAM, *arguments], check=True, stdout=subprocess.DEVNULL
+            )
+            report(
+                f"`nbstream {' '.join(arguments[:2])}`",
+                f"{median(seconds(run) for _ in range(RUNS)):.2f} s",
+            )
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (classify, chinese, labels, learn, interfaces, latency)}
+    parts = {
+        part.__name__: part for part in (classify, chinese, labels, learn, interfaces, latency)
+    }
     report("What", "Median")
     report("---", "---")
     for name in sys.argv[1:] or parts:

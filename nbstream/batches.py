@@ -158,7 +158,7 @@ class Queues:
             if not read:
                 watch.check()
                 continue
-            for after, entry in read[0][1]:  # noqa: B007, B020
+            for after, entry in read[0][1]:  # noqa: B007
                 found.append(wire.unpack_reply(entry.get(b"last") or entry[b"part"]))
                 if b"last" in entry:
                     self.connection.delete(stream, keys.batch_receipt(batch))

@@ -121,9 +121,7 @@ class Client:
             observer.raise_failures()
             observer.on_total(len(spool))
             rows = spool.unsorted_if_within(learn_rows_at_once(intake.settings), BATCH_CHARACTERS)
-        counters += sending.learn(
-            self.queues, rows, observer, intake, live=live, refit=refit
-        )
+        counters += sending.learn(self.queues, rows, observer, intake, live=live, refit=refit)
         report = LearnReport.model_validate(counters)
         observer.raise_failures(report)
         return report
@@ -174,7 +172,9 @@ class Client:
         observer = Observer()
         rows = list(columns.forgetting_rows(columns.column(ids, "ids"), observer))
         observer.raise_failures()
-        report = ForgetReport.model_validate(sending.learn(self.queues, rows, observer, self.intake()))
+        report = ForgetReport.model_validate(
+            sending.learn(self.queues, rows, observer, self.intake())
+        )
         observer.raise_failures(report)
         return report
 
@@ -231,7 +231,7 @@ class Client:
     # Whole models
 
     @_explained
-    def create(self, **settings: Any) -> Settings:
+    def create(self, /, **settings: Any) -> Settings:
         """Make the model with these `Settings`. It may exist already only with the same ones."""
         wanted = Settings.of(**settings)
         if wanted.strict_holdout and wanted.holdout == 1:

@@ -20,7 +20,13 @@ def kernel(function: Function) -> Function:
     spares an atomic reference count on each array at each call. One that another calls is inlined,
     since passing a tuple of arrays costs more than most of them do.
     """
-    options = {"cache": True, "nogil": True, "error_model": "numpy", "_nrt": False, "forceinline": True,}
+    options = {
+        "cache": True,
+        "nogil": True,
+        "error_model": "numpy",
+        "_nrt": False,
+        "forceinline": True,
+    }
     return cast(Function, numba.njit(**options)(function))
 
 

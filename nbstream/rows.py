@@ -2,6 +2,7 @@
 
 import json
 import re
+import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from hashlib import sha256
@@ -19,6 +20,7 @@ MAX_LABELS = 1000
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
+_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u00ad"))
 _NO_LABEL = {"", "nan", "null"}
 
 
@@ -52,9 +54,14 @@ def text_id(text: str) -> str:
     return sha256(text.encode()).hexdigest()[:24]
 
 
+@lru_cache(maxsize=4 * MAX_LABELS)
 def label_key(label: str) -> str:
-    """The form in which labels are compared and stored."""
-    return label.casefold()
+    """The form in which labels are compared and stored.
+
+    >>> label_key("Ｓｐａｍ") == label_key("SPAM")
+    True
+    """
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", label).casefold())
 
 
 def _string(value: Any, what: str) -> str | None:
@@ -95,7 +102,7 @@ def clean_label(value: Any) -> str | None:
 
 @lru_cache(maxsize=4 * MAX_LABELS)
 def _tidy_label(raw: str) -> str | None:
-    label = " ".join(_SURROGATE.sub("\ufffd", raw).split())
+    label = " ".join(_SURROGATE.sub("\ufffd", raw).translate(_INVISIBLE).split())
     if len(label) > MAX_LABEL_LENGTH:
         raise InputError(
             f"the label has {len(label):,} characters and the limit is {MAX_LABEL_LENGTH}; "

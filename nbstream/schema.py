@@ -17,17 +17,17 @@ class Settings(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     algorithm: Algorithm = "auto"
-    alpha: float = Field(1.0, gt=0, le=1e9)
-    holdout: float = Field(0.1, ge=0, le=1)
-    holdout_window: int = Field(1000, ge=1, le=100_000)
+    alpha: float = Field(default=1.0, gt=0, le=1e9)
+    holdout: float = Field(default=0.1, ge=0, le=1)
+    holdout_window: int = Field(default=1000, ge=1, le=100_000)
     strict_holdout: bool = False
-    keep_last: int | None = Field(None, ge=1)
-    labels: tuple[str, ...] | None = Field(None, min_length=2, max_length=MAX_LABELS)
+    keep_last: int | None = Field(default=None, ge=1)
+    labels: tuple[str, ...] | None = Field(default=None, min_length=2, max_length=MAX_LABELS)
     stopwords: tuple[str, ...] = ()
     user_dict: tuple[DictionaryEntry, ...] = ()
     han_only: bool = False
-    remember_days: float = Field(30, ge=0)
-    remember_mb: float = Field(256, ge=0)
+    remember_days: float = Field(default=30, ge=0)
+    remember_mb: float = Field(default=256, ge=0)
 
     @field_validator("labels", mode="before")
     @classmethod

@@ -5,7 +5,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nbstream.batches import CLASSIFY_ROWS, EXPLAIN_ROWS, learn_rows_at_once, Flight, Queues, split_mixed
+from nbstream.batches import (
+    CLASSIFY_ROWS,
+    EXPLAIN_ROWS,
+    Flight,
+    Queues,
+    learn_rows_at_once,
+    split_mixed,
+)
 from nbstream.columns import text_batches
 from nbstream.errors import Failure, InputError, RowError
 from nbstream.observer import Observer

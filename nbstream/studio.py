@@ -83,7 +83,7 @@ def note_exported(queues: Queues, annotations: list[tuple[str, str, str]]) -> No
 
 
 def _listed(event: Any, *names: str) -> list[Any]:
-    value = next((found for name in names if (found := dig(event, name))), [])
+    value: Any = next((found for name in names if (found := dig(event, name))), [])
     return value if isinstance(value, list) else [value]
 
 

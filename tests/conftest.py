@@ -12,7 +12,11 @@ from benchmarks.harness import NBSTREAM, Server, Workers, serving
 from nbstream.embedded.server import find_program
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 
@@ -28,7 +32,10 @@ def data():
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """A Redis with two workers, shared by the tests that break nothing."""
-    with Server(tmp_path_factory.mktemp("redis"), program=find_program()) as server, Workers(server.url, 2):
+    with (
+        Server(tmp_path_factory.mktemp("redis"), program=find_program()) as server,
+        Workers(server.url, 2),
+    ):
         yield server
 
 
@@ -67,7 +74,9 @@ class Command:
 
     def __call__(self, *arguments, code=0, stdin=None, **options):
         command = [*NBSTREAM, *self.common, *map(str, arguments)]
-        done = subprocess.run(command, input=stdin or "", capture_output=True, text=True, check=False, **options)
+        done = subprocess.run(
+            command, input=stdin or "", capture_output=True, text=True, check=False, **options
+        )
         assert "Traceback" not in done.stderr, done.stderr
         assert done.returncode == code, done.stderr
         return done
@@ -79,7 +88,9 @@ class Command:
         return [json.loads(line) for line in self(*arguments, **options).stdout.splitlines()]
 
     def start(self, *arguments, **options):
-        return subprocess.Popen([*NBSTREAM, *self.common, *map(str, arguments)], text=True, **options)
+        return subprocess.Popen(
+            [*NBSTREAM, *self.common, *map(str, arguments)], text=True, **options
+        )
 
 
 @pytest.fixture

@@ -25,10 +25,16 @@ class LossyProxy:
     def _accept(self):
         with suppress(OSError):
             while True:
-                threading.Thread(target=self._serve, args=[self._listener.accept()[0]], daemon=True).start()
+                threading.Thread(
+                    target=self._serve, args=[self._listener.accept()[0]], daemon=True
+                ).start()
 
     def _serve(self, client):
-        with client, suppress(OSError), socket.create_connection(("127.0.0.1", self._port)) as server:
+        with (
+            client,
+            suppress(OSError),
+            socket.create_connection(("127.0.0.1", self._port)) as server,
+        ):
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             threading.Thread(target=self._copy, args=[client, server, False], daemon=True).start()

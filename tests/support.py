@@ -34,7 +34,9 @@ def stored_counts(client):
     """label -> feature -> count, as HGETALL shows them."""
     redis, prefix = client.link.connection, keys.counts(_generation(client), "")
     return {
-        name.decode().removeprefix(prefix): {f.decode(): int(n) for f, n in redis.hgetall(name).items()}
+        name.decode().removeprefix(prefix): {
+            f.decode(): int(n) for f, n in redis.hgetall(name).items()
+        }
         for name in redis.scan_iter(prefix + "*", 1000)
     }
 
@@ -72,4 +74,6 @@ def holds(redis, secret):
         b"stream": redis.xrange,
         b"none": str,
     }
-    return [name for name in redis.scan_iter() if secret in repr((name, read[redis.type(name)](name)))]
+    return [
+        name for name in redis.scan_iter() if secret in repr((name, read[redis.type(name)](name)))
+    ]

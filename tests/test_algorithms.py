@@ -28,7 +28,10 @@ def test_the_textbook_example(nb):
 
 
 @pytest.mark.parametrize("name", ["airline", "thucnews_articles", "banking77"])
-@pytest.mark.parametrize(("algorithm", "peer", "alpha"), [("multinomial", MultinomialNB, 1), ("complement", ComplementNB, 0.3)])
+@pytest.mark.parametrize(
+    ("algorithm", "peer", "alpha"),
+    [("multinomial", MultinomialNB, 1), ("complement", ComplementNB, 0.3)],
+)
 def test_probabilities_match_scikit_learn(nb, data, name, algorithm, peer, alpha):
     (texts, labels), (test, _) = load(name, "train"), load(name, "test")
     texts, labels = texts[:4000], labels[:4000]
@@ -38,7 +41,12 @@ def test_probabilities_match_scikit_learn(nb, data, name, algorithm, peer, alpha
     words, vectoriser = Tokeniser(Settings()).words, CountVectorizer(analyzer=list)
     theirs = peer(alpha=alpha).fit(vectoriser.fit_transform(words(texts)), labels)
     columns = [list(theirs.classes_).index(label) for label in out.classes]
-    assert np.abs(out.matrix - theirs.predict_proba(vectoriser.transform(words(test)))[:, columns]).max() < 1e-5
+    assert (
+        np.abs(
+            out.matrix - theirs.predict_proba(vectoriser.transform(words(test)))[:, columns]
+        ).max()
+        < 1e-5
+    )
 
 
 def test_auto_meets_its_marks_on_the_public_sets(nb, data):
@@ -68,9 +76,14 @@ def test_negations_and_emoji_are_told_apart(nb, algorithm):
 @pytest.mark.parametrize("algorithm", ["auto", "multinomial"])
 def test_the_prior_decides_among_unseen_words(nb, algorithm):
     nb.create(algorithm=algorithm)
-    nb.learn([f"big{n} " * 10 for n in range(30)] + ["small one", "small two"], ["big"] * 30 + ["small"] * 2)
+    nb.learn(
+        [f"big{n} " * 10 for n in range(30)] + ["small one", "small two"],
+        ["big"] * 30 + ["small"] * 2,
+    )
     for _ in range(5):
-        assert nb.classify(["qq zz xx jj vv"])[0].probabilities == pytest.approx({"big": 30 / 32, "small": 2 / 32})
+        assert nb.classify(["qq zz xx jj vv"])[0].probabilities == pytest.approx(
+            {"big": 30 / 32, "small": 2 / 32}
+        )
 
 
 @pytest.mark.parametrize("algorithm", ALGORITHMS)
@@ -89,8 +102,12 @@ def test_an_explanation_adds_up_to_the_log_odds(nb, algorithm):
     nb.learn(*generated(300))
     prediction, empty = nb.classify(["reda w1 w1 blueb redc w7", " "], explain=True)
     why = prediction.explanation
-    assert why["bias"] + sum(feature["weight"] for feature in why["features"]) == pytest.approx(why["score"], abs=1e-5)
-    assert why["score"] == pytest.approx(math.log(prediction.confidence / prediction.probabilities[why["against"]]), abs=1e-3)
+    assert why["bias"] + sum(feature["weight"] for feature in why["features"]) == pytest.approx(
+        why["score"], abs=1e-5
+    )
+    assert why["score"] == pytest.approx(
+        math.log(prediction.confidence / prediction.probabilities[why["against"]]), abs=1e-3
+    )
     weights = {feature["feature"]: feature["weight"] for feature in why["features"]}
     assert prediction.label == "red"
     assert weights["reda"] > 0 > weights["blueb"]
@@ -104,8 +121,10 @@ def test_leaving_a_text_out_equals_never_learning_it(monkeypatch):
     whole = train(Settings(), [texts[0], *texts], [labels[0], *labels])
     without = train(Settings(), texts[1:], labels[1:])
     features, label = whole.features(texts[:1]), np.array([whole.labels.index(labels[0])])
-    left_out = fitting.signals(whole, features, label, np.array([2.0]))[..., :-1]
-    assert left_out == pytest.approx(fitting.signals(without, features, label, np.zeros(1))[..., :-1], abs=1e-5)
+    left_out = fitting.signals(whole, features, label, np.array([2.0]))[0][..., :-1]
+    assert left_out == pytest.approx(
+        fitting.signals(without, features, label, np.zeros(1))[0][..., :-1], abs=1e-5
+    )
     assert np.abs(left_out).max() > 0.1
 
 
@@ -130,7 +149,9 @@ def test_folds_are_balanced_and_keep_copies_together():
 def test_evaluation_scores_each_classifier_on_unseen_texts():
     texts, labels = generated(300)
     noise = generated(300, seed=1)[1]
-    found = nbstream.evaluate(texts + [f"RT {text}" for text in texts], noise * 2, folds=3, compare=True)
+    found = nbstream.evaluate(
+        texts + [f"RT {text}" for text in texts], noise * 2, folds=3, compare=True
+    )
     assert list(found.results) == ["nbstream", "knn", "svc", "linear_svc", "decision_tree"]
     assert all(result.accuracy < 0.45 and result.n == 600 for result in found.results.values())
     assert nbstream.evaluate(texts, labels, folds=3).results["nbstream"].accuracy > 0.95

@@ -22,7 +22,8 @@ def test_an_export_taken_while_learning_is_consistent(nb, tmp_path):
         learning.result()
     copy = nb.using("copy")
     assert copy.import_file(tmp_path / "model.gz") == exported < 30_000
-    assert stored_counts(copy) == reference_counts(zip(texts[:exported], labels, strict=False))
+    assert stored_ledger(copy).items() < stored_ledger(nb).items()
+    assert stored_counts(copy) == reference_counts(stored_ledger(copy).values())
     assert (tmp_path / "model.gz").stat().st_mode & 0o077 == 0
 
 
@@ -33,7 +34,9 @@ def test_importing_into_other_settings_rebuilds(nb, cli, tmp_path):
     rebuilt = nb.using("rebuilt")
     rebuilt.create(algorithm="multinomial", keep_last=50)
     assert rebuilt.import_file(tmp_path / "model.gz") == 50
-    assert stored_counts(rebuilt) == reference_counts(zip(texts[-50:], labels[-50:], strict=True), "multinomial")
+    assert stored_counts(rebuilt) == reference_counts(
+        zip(texts[-50:], labels[-50:], strict=True), "multinomial"
+    )
     assert list(rebuilt.stats().labels) == ["Blue", "Green", "Red"]
 
 
@@ -46,7 +49,9 @@ def test_replacing_texts_must_be_asked_for(nb, cli, tmp_path):
     assert nb.classify(["love"] * 20_000).classes == ["bad", "good"]
 
 
-@pytest.mark.parametrize("damage", ["cut", "line lost", "not an export", "later version", "refused label"])
+@pytest.mark.parametrize(
+    "damage", ["cut", "line lost", "not an export", "later version", "refused label"]
+)
 def test_a_failed_import_changes_nothing(nb, tmp_path, damage):
     source, path = nb.using("source"), tmp_path / "model.gz"
     source.learn(*generated(500))

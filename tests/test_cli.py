@@ -9,7 +9,12 @@ import pytest
 
 from tests.support import PHONES, generated
 
-SXSW = ["--text-field", "tweet_text", "--label-field", "is_there_an_emotion_directed_at_a_brand_or_product"]
+SXSW = [
+    "--text-field",
+    "tweet_text",
+    "--label-field",
+    "is_there_an_emotion_directed_at_a_brand_or_product",
+]
 
 
 def on_a_terminal(cli, *arguments):
@@ -26,7 +31,13 @@ def on_a_terminal(cli, *arguments):
 
 def test_brand_tweets(cli, data):
     report = cli.json("learn", data / "files/sxsw.csv", *SXSW)
-    assert report == {"learned": 9065, "relabelled": 7, "replaced": 0, "duplicates": 20, "skipped": 1}
+    assert report == {
+        "learned": 9065,
+        "relabelled": 7,
+        "replaced": 0,
+        "duplicates": 20,
+        "skipped": 1,
+    }
     assert cli.json("classify", "-t", "I love my iphone!!!")["label"] == "Positive emotion"
 
 
@@ -62,7 +73,11 @@ def test_a_mistake_in_any_input_learns_nothing(cli, nb, tmp_path):
     (tmp_path / "good.csv").write_text("text,label\na,x\n")
     (tmp_path / "wrong.csv").write_text("note,verdict\na,x\n")
     (tmp_path / "ids.csv").write_text("text,label\n" + "".join(f"a,{n}\n" for n in range(20_000)))
-    for second, message in (("missing.csv", "No such file"), ("wrong.csv", "--text-field"), ("ids.csv", "label column")):
+    for second, message in (
+        ("missing.csv", "No such file"),
+        ("wrong.csv", "--text-field"),
+        ("ids.csv", "label column"),
+    ):
         said = cli("learn", tmp_path / "good.csv", tmp_path / second, code=1).stderr
         assert message in said
         assert said.count("nbstream: ") == 1
@@ -71,7 +86,17 @@ def test_a_mistake_in_any_input_learns_nothing(cli, nb, tmp_path):
 
 @pytest.mark.parametrize(
     "arguments",
-    ["classify", "learn", "forget", "create --holdout 2", "create --alpha nan", "create --labels one", "stats --model a:b", "learn - --encoding nope", "classify -t a -o out.xlsx"],
+    [
+        "classify",
+        "learn",
+        "forget",
+        "create --holdout 2",
+        "create --alpha nan",
+        "create --labels one",
+        "stats --model a:b",
+        "learn - --encoding nope",
+        "classify -t a -o out.xlsx",
+    ],
 )
 def test_wrong_usage_exits_with_2(cli, arguments):
     cli(*arguments.split(), code=2)
@@ -102,14 +127,23 @@ def test_csv_output_repeats_the_columns_and_is_safe_in_a_spreadsheet(cli, nb, tm
     assert header == ["", "text", "n", "n", "predicted_label", "confidence"]
     assert first[:5] == ["1", "'=love()", "-3", "'@x", "'=good"]
     assert second == ["2", "", "'+a", "", "", ""]
-    assert cli.lines("classify", tmp_path / "in.csv", "--keep", "text")[0]["meta"] == {"text": "=love()"}
+    assert cli.lines("classify", tmp_path / "in.csv", "--keep", "text")[0]["meta"] == {
+        "text": "=love()"
+    }
 
 
 def test_a_terminal_gets_a_bar_and_tables_in_which_text_stays_text(cli, tmp_path):
     texts, labels = generated(3000, labels=("[bold]red", "gr\x1b]0;een"))
-    (tmp_path / "in.txt").write_text("".join(f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True)))
+    (tmp_path / "in.txt").write_text(
+        "".join(f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True))
+    )
     assert "Learning" in on_a_terminal(cli, "learn", tmp_path / "in.txt")
-    for arguments in (["classify", "--explain", "-t", "reda \x1b]0;title"], ["stats"], ["inspect"], ["inspect", "reda"]):
+    for arguments in (
+        ["classify", "--explain", "-t", "reda \x1b]0;title"],
+        ["stats"],
+        ["inspect"],
+        ["inspect", "reda"],
+    ):
         shown = on_a_terminal(cli, *arguments)
         assert "[bold]red" in shown
         assert "\x1b]0;" not in shown

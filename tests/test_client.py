@@ -15,13 +15,29 @@ from tests.support import PHONES, generated, holds, stored_counts, stored_ledger
 
 
 def test_the_report_and_predictions(nb):
-    report = nb.learn(["a b", "a b", "a b", "c", "d", " ", "e"], ["x", "x", "y", "x", "x", "x", None], [1, 1, 1, 2, 2, 3, 4])
-    assert dict(report) == {"learned": 2, "relabelled": 1, "replaced": 1, "duplicates": 1, "skipped": 2}
+    report = nb.learn(
+        ["a b", "a b", "a b", "c", "d", " ", "e"],
+        ["x", "x", "y", "x", "x", "x", None],
+        [1, 1, 1, 2, 2, 3, 4],
+    )
+    assert dict(report) == {
+        "learned": 2,
+        "relabelled": 1,
+        "replaced": 1,
+        "duplicates": 1,
+        "skipped": 2,
+    }
     out = nb.classify(["a", "", "d"], ids=["p", None, 7])
     assert (out.labels, out.classes, out.matrix.shape) == (["y", None, "x"], ["x", "y"], (3, 2))
     assert [prediction.id for prediction in out] == ["p", None, "7"]
     assert out[0].confidence == out[0].probabilities["y"] == pytest.approx(out.matrix[0, 1])
-    assert out[-2].to_dict() == {"id": None, "label": None, "confidence": None, "probabilities": {}, "reason": "the text has no words"}
+    assert out[-2].to_dict() == {
+        "id": None,
+        "label": None,
+        "confidence": None,
+        "probabilities": {},
+        "reason": "the text has no words",
+    }
     assert len(nb.classify([])) == 0
 
 
@@ -34,13 +50,19 @@ def test_too_few_labels_give_a_reason(nb):
 
 
 def test_any_iterable_works(nb):
-    frame = pd.DataFrame({"text": ["good", "bad", None, "fine"], "label": [1, 0, 1, None]}, index=[9, 8, 7, 6])
+    frame = pd.DataFrame(
+        {"text": ["good", "bad", None, "fine"], "label": [1, 0, 1, None]}, index=[9, 8, 7, 6]
+    )
     assert dict(nb.learn(frame.text, frame.label, frame.index))["skipped"] == 2
     assert nb.learn((t for t in ["nice"]), np.array([1])).learned == 1
     assert nb.stats().labels == {"0": 1, "1": 2}
-    for texts in (pd.Series(["bad", None], dtype="string"), np.array(["bad", ""]), iter(["bad\ud83d", float("nan")])):
+    for texts in (
+        pd.Series(["bad", None], dtype="string"),
+        np.array(["bad", ""]),
+        iter(["bad", float("nan")]),
+    ):
         assert nb.classify(texts).labels == ["0", None]
-    assert nb.classify("good").labels == ["1"]
+    assert nb.classify("good").labels == nb.classify(["good\ud83d"]).labels == ["1"]
     with pytest.raises(nbstream.InputError, match="one column"):
         nb.classify(frame)
 
@@ -69,7 +91,9 @@ def test_a_list_with_a_bad_row_is_refused_whole(nb, texts, labels, message):
 
 def test_a_closed_set_of_labels(nb):
     nb.create(labels=["Spam", "Ham"])
-    with pytest.raises(nbstream.RowError, match="row 1: the model takes only the labels Spam, Ham") as caught:
+    with pytest.raises(
+        nbstream.RowError, match="row 1: the model takes only the labels Spam, Ham"
+    ) as caught:
         nb.learn(iter("abc"), ["spam", "eggs", "ham"])
     assert caught.value.result.learned == 2
     assert nb.stats().labels == {"Ham": 1, "Spam": 1}
@@ -113,7 +137,7 @@ def test_classifying_and_a_new_worker_change_nothing(server, alone):
 
 
 def test_odd_names_are_plain_data(nb):
-    odd = ["labels", "state", "a:b", "*", "{x}", "nul\0l", "rows", "__proto__", "é/\\\""]
+    odd = ["labels", "state", "a:b", "*", "{x}", "nul\0l", "rows", "__proto__", 'é/\\"']
     nb.learn([f"w{n} {name}" for n, name in enumerate(odd)], odd, [*odd[:-2], 2**53, 2**53 + 1])
     assert set(nb.stats().labels) == set(odd)
     assert nb.classify(["w5", "w2"]).labels == ["nul\0l", "a:b"]
@@ -169,4 +193,6 @@ def test_producing_loads_none_of_the_workers_dependencies(cluster):
         "nb.classify('a'); nb.stats(); nb.drop(); print(*sys.modules)"
     )
     loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
-    assert not {"numba", "rjieba", "rq", "fastapi", "nbstream.engine", "nbstream.worker"} & set(loaded)
+    assert not {"numba", "rjieba", "rq", "fastapi", "nbstream.engine", "nbstream.worker"} & set(
+        loaded
+    )

@@ -19,7 +19,9 @@ def test_an_unreachable_redis_gives_one_message_without_the_password():
     assert "hunter2" not in said
 
 
-@pytest.mark.parametrize("url", ["localhost:6379", "redis://:hunter2/x@localhost", "redis://:hunter2#x@localhost"])
+@pytest.mark.parametrize(
+    "url", ["localhost:6379", "redis://:hunter2/x@localhost", "redis://:hunter2#x@localhost"]
+)
 def test_a_malformed_url(url):
     with pytest.raises(nbstream.InputError, match="must look like") as caught:
         nbstream.connect(url)
@@ -29,11 +31,19 @@ def test_a_malformed_url(url):
 @pytest.mark.skipif(not shutil.which("redis-server"), reason="needs a server built with TLS")
 def test_password_and_tls(tmp_path):
     key, certificate, port = tmp_path / "key.pem", tmp_path / "cert.pem", free_port()
-    request = "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True)
-    options = f"--requirepass hunter2 --tls-port {port} --tls-auth-clients no --tls-cert-file {certificate} --tls-key-file {key}"
+    request = (
+        "openssl req -x509 -newkey rsa:2048 -nodes -subj /CN=a -addext subjectAltName=IP:127.0.0.1"
+    )
+    subprocess.run(
+        [*request.split(), "-keyout", key, "-out", certificate], check=True, capture_output=True
+    )
+    options = f"--requirepass hunter2 --tls-port {port} --tls-auth-clients no"
+    options += f" --tls-cert-file {certificate} --tls-key-file {key}"
     url = f"rediss://:hunter2@127.0.0.1:{port}/0?ssl_ca_certs={certificate}"
-    with Server(tmp_path / "redis", *options.split(), program=find_program()), (tmp_path / "log").open("w") as log:
+    with (
+        Server(tmp_path / "redis", *options.split(), program=find_program()),
+        (tmp_path / "log").open("w") as log,
+    ):
         with Workers(url, 1, stderr=log) as workers, nbstream.connect(url) as nb:
             nb.learn(*PHONES)
             assert nb.classify(["love it"]).labels == ["good"]

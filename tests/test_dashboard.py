@@ -13,7 +13,9 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture(scope="module")
 def browser():
-    program = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
+    program = next(
+        filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+    )
     if not program:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("Chromium is not on PATH")
     with sync_playwright() as playwright:
@@ -25,7 +27,9 @@ def page(browser):
     with browser.new_context() as context:
         page, errors = context.new_page(), []
         page.on("pageerror", errors.append)
-        page.on("request", lambda request: "//127.0.0.1" in request.url or errors.append(request.url))
+        page.on(
+            "request", lambda request: "//127.0.0.1" in request.url or errors.append(request.url)
+        )
         yield page
     assert errors == []
 

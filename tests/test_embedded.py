@@ -20,7 +20,11 @@ def processes(folder):
     found = []
     for process in psutil.process_iter():
         with suppress(psutil.Error):
-            about = [*process.cmdline(), process.cwd(), process.environ().get("NBSTREAM_REDIS_URL", "")]
+            about = [
+                *process.cmdline(),
+                process.cwd(),
+                process.environ().get("NBSTREAM_REDIS_URL", ""),
+            ]
             if any(str(folder) in part for part in about):
                 found.append(process)
     return found
@@ -33,7 +37,10 @@ def folder():
 
 def test_the_model_stays_and_nothing_keeps_running(embedded, folder):
     done = embedded("learn", "-", stdin="good\tI love this phone\nbad\tI hate this phone\n")
-    assert f"Created model 'default' with the default settings on the embedded server in {folder}" in done.stderr
+    assert (
+        f"Created model 'default' with the default settings on the embedded server in {folder}"
+        in done.stderr
+    )
     assert processes(folder) == []
     assert embedded.json("classify", "-t", "love it")["label"] == "good"
     assert (folder / "redis").stat().st_mode & 0o077 == 0
@@ -48,17 +55,23 @@ def test_pushed_work_is_finished_after_the_command_has_gone(embedded, folder):
 
 def test_ten_commands_at_once(embedded, folder):
     with ThreadPoolExecutor(10) as pool:
-        reports = list(pool.map(lambda n: embedded.json("learn", "-", stdin=f"l{n}\ttext {n}\n"), range(10)))
+        reports = list(
+            pool.map(lambda n: embedded.json("learn", "-", stdin=f"l{n}\ttext {n}\n"), range(10))
+        )
     assert [report["learned"] for report in reports] == [1] * 10
     assert embedded.json("stats")["texts"] == 10
     wait_until(lambda: not processes(folder), 10)
 
 
-@pytest.mark.parametrize("victims", ["", "keeper", "-server"], ids=["everything", "keeper", "server"])
+@pytest.mark.parametrize(
+    "victims", ["", "keeper", "-server"], ids=["everything", "keeper", "server"]
+)
 def test_what_was_reported_survives_sigkill(embedded, folder, victims):
     with nbstream.connect() as nb:
         nb.learn(*PHONES)
-        doomed = [process for process in processes(folder) if victims in " ".join(process.cmdline())]
+        doomed = [
+            process for process in processes(folder) if victims in " ".join(process.cmdline())
+        ]
         assert doomed
         for process in doomed:
             process.kill()
@@ -96,7 +109,11 @@ def test_up_serves_and_leaves_nothing_behind(embedded, folder, stop):
         try:
             said = [up.stderr.readline() for _ in range(3)]
             assert "RPUSH nbstream:inbox:default on unix://" in said[1]
-            wait_until(lambda: httpx.get(said[2].split()[-1] + "/health", timeout=30).json()["workers"] == 2)
+            wait_until(
+                lambda: (
+                    httpx.get(said[2].split()[-1] + "/health", timeout=30).json()["workers"] == 2
+                )
+            )
         finally:
             up.send_signal(stop)
         assert up.wait(30) == 0
@@ -112,5 +129,7 @@ def test_the_demo(embedded, folder):
 
 
 def test_a_program_that_never_closes(folder):
-    subprocess.run([sys.executable, "-c", "import nbstream; nbstream.connect().learn('a', 'x')"], check=True)
+    subprocess.run(
+        [sys.executable, "-c", "import nbstream; nbstream.connect().learn('a', 'x')"], check=True
+    )
     wait_until(lambda: not processes(folder), 10)

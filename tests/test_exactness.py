@@ -34,7 +34,15 @@ def reference(operations, keep_last):
         elif row.text or old:
             new = (row.text or old[0], row.label)
             same_text = old and old[0] == new[0]
-            outcomes["learned" if not old else "duplicates" if old == new else "relabelled" if same_text else "replaced"] += 1
+            outcomes[
+                "learned"
+                if not old
+                else "duplicates"
+                if old == new
+                else "relabelled"
+                if same_text
+                else "replaced"
+            ] += 1
             held.pop(row.id, None)
             held = dict([*held.items(), (row.id, new)][-(keep_last or 99) :])
     return held, outcomes
@@ -82,7 +90,10 @@ def test_any_operations_match_a_plain_reference(alone, batches, keep_last, algor
 
     expected, outcomes = reference(itertools.chain(*batches), keep_last)
     replies = [reply for batch in sent for reply in client.queues.replies(batch)]
-    assert sum((Counter({k: len(v) for k, v in r.outcomes.items()}) for r in replies), Counter()) == outcomes
+    assert (
+        sum((Counter({k: len(v) for k, v in r.outcomes.items()}) for r in replies), Counter())
+        == outcomes
+    )
     assert stored_ledger(client) == expected
     assert stored_counts(client) == reference_counts(expected.values(), algorithm)
     assert client.check().ok
@@ -93,7 +104,9 @@ def test_any_operations_match_a_plain_reference(alone, batches, keep_last, algor
             replica.catch_up()
             replica.classifier.update(replica.labels)
             fresh.update(replica.labels)
-            assert replica.classifier.probabilities(features) == pytest.approx(fresh.probabilities(features))
+            assert replica.classifier.probabilities(features) == pytest.approx(
+                fresh.probabilities(features)
+            )
     for worker in "uvw":
         scripts.run(redis, "leave", worker, 0)
     client.drop()
@@ -115,7 +128,11 @@ def test_a_replica_loads_right_while_others_write(nb, monkeypatch):
     texts, labels = generated(3000)
     nb.learn(texts, labels, range(3000))
     redis = nb.link.connection
-    replica, scan, changed = Replica(redis, "reader", models.find(redis, nb.model)), redis.hscan, iter(range(3000))
+    replica, scan, changed = (
+        Replica(redis, "reader", models.find(redis, nb.model)),
+        redis.hscan,
+        iter(range(3000)),
+    )
 
     def scan_and_write(*arguments, **options):
         page = scan(*arguments, **options)

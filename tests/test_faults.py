@@ -31,8 +31,14 @@ FULL = bool(os.environ.get("NBSTREAM_FULL_FAULT_RUN"))
 @pytest.fixture
 def faulty(server, tmp_path):
     """One worker with the faults of `faults/sitecustomize.py`. Its log goes to `log`."""
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent / "faults"), "FAULTS": str(tmp_path)}
-    with (tmp_path / "log").open("w") as log, Workers(server.url, 1, env=environment, stderr=log) as workers:
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parent / "faults"),
+        "FAULTS": str(tmp_path),
+    }
+    with (
+        (tmp_path / "log").open("w") as log,
+        Workers(server.url, 1, env=environment, stderr=log) as workers,
+    ):
         yield workers
 
 
@@ -62,7 +68,9 @@ def test_the_fault_run(tmp_path):
         nb.learn(*PHONES)
         proxy.rate = 0.01
         learned = pool.submit(nb.learn, paced(texts), labels)
-        pushed = pool.submit(nb.push, paced([{"text": text, "meta": n} for n, text in enumerate(texts)]))
+        pushed = pool.submit(
+            nb.push, paced([{"text": text, "meta": n} for n, text in enumerate(texts)])
+        )
         waited = pool.submit(nb.classify, paced(texts))
         for fault in faults:
 
@@ -119,8 +127,13 @@ def test_a_kill_at_each_step_from_pop_to_acknowledgement(alone, faulty, tmp_path
             alone.push([{"text": "a", "meta": step}])
             assert [prediction.meta for prediction in alone.results()] == [step]
         # If no successor has registered yet, the victim answered: every earlier step has been tried.
-        listed = {alone.link.connection.hget(w, "pid") for w in alone.link.connection.smembers("rq:workers")}
-        answered_before_dying = not listed & {str(p.pid).encode() for p in faulty.processes() if p != victim}
+        listed = {
+            alone.link.connection.hget(w, "pid")
+            for w in alone.link.connection.smembers("rq:workers")
+        }
+        answered_before_dying = not listed & {
+            str(p.pid).encode() for p in faulty.processes() if p != victim
+        }
         victim.wait(30)
         faulty.__enter__()
         if answered_before_dying:
@@ -132,7 +145,9 @@ def test_a_kill_at_each_step_from_pop_to_acknowledgement(alone, faulty, tmp_path
 def test_a_silent_workers_batch_is_taken_over(server, alone):
     texts, labels = generated(30_000)
     with Workers(server.url, 1) as doomed:
-        alone.push({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))
+        alone.push(
+            {"text": text, "label": label} for text, label in zip(texts, labels, strict=True)
+        )
         [worker] = doomed.processes()
         doomed.supervisor.suspend()  # as when the whole machine is lost
 
@@ -159,13 +174,20 @@ def test_a_text_that_fails_takes_no_other_with_it(alone, faulty, tmp_path):
     with pytest.raises(nbstream.RowError, match="row 37") as caught:
         alone.classify(texts)
     assert caught.value.result.labels == [*labels[:37], None, *labels[38:]]
-    assert [(row.action, row.text) for row in alone.failed()] == [("learn", texts[37]), ("classify", texts[37])]
+    assert [(row.action, row.text) for row in alone.failed()] == [
+        ("learn", texts[37]),
+        ("classify", texts[37]),
+    ]
 
     (tmp_path / "poison").unlink()
     cli = Command("--redis", alone.link.url)
     assert len(cli.lines("failed")) == cli.json("stats")["failed"] == 2
     cli("failed", "--retry")
-    assert (drained(alone).stats().texts, alone.failed(), len(list(alone.results()))) == (100, [], 1)
+    assert (drained(alone).stats().texts, alone.failed(), len(list(alone.results()))) == (
+        100,
+        [],
+        1,
+    )
     log = (tmp_path / "log").read_text()
     assert "ValueError" in log
     assert "private" not in log
@@ -174,7 +196,7 @@ def test_a_text_that_fails_takes_no_other_with_it(alone, faulty, tmp_path):
 def test_a_text_that_kills_workers_is_set_aside(alone, faulty, tmp_path):
     (tmp_path / "poison").touch()
     with pytest.raises(nbstream.RowError, match="row 2: workers kept dying") as caught:
-        alone.learn(["a", "b", "FATAL", "c"], "x y x y".split())
+        alone.learn(["a", "b", "FATAL", "c"], ["x", "y", "x", "y"])
     assert caught.value.result.learned == 3
     assert alone.check().ok
 
@@ -182,7 +204,9 @@ def test_a_text_that_kills_workers_is_set_aside(alone, faulty, tmp_path):
 def test_a_learn_killed_halfway_and_run_again(server, alone, tmp_path):
     texts, labels = generated(40_000)
     path, cli = tmp_path / "rows.txt", Command("--redis", server.url)
-    path.write_text("".join(f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True)))
+    path.write_text(
+        "".join(f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True))
+    )
     with Workers(server.url, 2):
         with cli.start("learn", path) as learning:
             wait_until(lambda: alone.stats().texts)
@@ -197,9 +221,16 @@ def test_a_signal_finishes_the_batch_in_hand(server, alone, signal):
     texts, labels = generated(20_000)
     with Workers(server.url, 2) as workers:
         children = workers.processes()
-        alone.push({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))
+        alone.push(
+            {"text": text, "label": label} for text, label in zip(texts, labels, strict=True)
+        )
         first = server.redis.zrange(keys.open_batches("default", "learn"), 0, 0)[0].decode()
-        wait_until(lambda: server.redis.hget(keys.batch(first), "worker") or not server.redis.exists(keys.batch(first)))
+        wait_until(
+            lambda: (
+                server.redis.hget(keys.batch(first), "worker")
+                or not server.redis.exists(keys.batch(first))
+            )
+        )
         workers.supervisor.send_signal(signal)
         assert workers.supervisor.wait(60) == 0
     assert not any(child.is_running() for child in children)
@@ -213,8 +244,10 @@ def test_workers_are_listed_by_rq_and_neither_queue_starves(server, alone):
     alone.push({"text": text, "label": label} for text, label in zip(texts, labels, strict=True))
     with Workers(server.url, 1):
         alone.classify(texts[:10])
-        assert 0 < alone.stats().queued
-        info = subprocess.check_output([sys.executable, "-m", "rq.cli", "info", "-u", server.url], text=True)
+        assert alone.stats().queued > 0
+        info = subprocess.check_output(
+            [sys.executable, "-m", "rq.cli", "info", "-u", server.url], text=True
+        )
     assert "nbstream-learn" in info
     assert "1 workers, 2 queues" in info
 
@@ -237,8 +270,15 @@ def test_foreign_jobs_run_nothing(server, alone, tmp_path):
     Queue(name, connection=server.redis).enqueue(os.mkdir, str(tmp_path / "ran"))
     queue.enqueue("os.mkdir", str(tmp_path / "ran"))
     (tmp_path / "callback.py").write_text(f"import os; os.mkdir({str(tmp_path / 'ran')!r})")
-    queue.enqueue(keys.rq_function("learn"), on_success=Callback("callback.run"), on_failure=Callback("callback.run"))
-    server.redis.hset(queue.enqueue("x.y").key, mapping={"data": pickle.dumps(Payload()), "meta": pickle.dumps(Payload())})
+    queue.enqueue(
+        keys.rq_function("learn"),
+        on_success=Callback("callback.run"),
+        on_failure=Callback("callback.run"),
+    )
+    server.redis.hset(
+        queue.enqueue("x.y").key,
+        mapping={"data": pickle.dumps(Payload()), "meta": pickle.dumps(Payload())},
+    )
     server.redis.hset(queue.enqueue("x.y").key, "status", "nonsense")
     with Workers(server.url, 1, env=os.environ | {"PYTHONPATH": str(tmp_path)}):
         assert alone.learn(*PHONES).learned == 2
@@ -249,7 +289,9 @@ def test_a_model_of_a_later_release_is_refused_by_name(nb):
     nb.create()
     redis = nb.link.connection
     state = keys.state(redis.hget(keys.models(), nb.model).decode())
-    redis.hset(state, "record", json.dumps(json.loads(redis.hget(state, "record")) | {"format": 99}))
+    redis.hset(
+        state, "record", json.dumps(json.loads(redis.hget(state, "record")) | {"format": 99})
+    )
     with pytest.raises(nbstream.RowError, match=f"model '{nb.model}' has format 99"):
         nb.classify(["a"])
     with pytest.raises(nbstream.ModelError, match="upgrade nbstream"):

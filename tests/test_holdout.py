@@ -14,7 +14,9 @@ def test_scores_match_scikit_learn():
     scores = metrics.score(zip(actual, predicted, strict=True))
     assert scores.accuracy == pytest.approx(reference.accuracy_score(actual, predicted))
     assert scores.macro_f1 == pytest.approx(reference.f1_score(actual, predicted, average="macro"))
-    precision, recall, _, _ = reference.precision_recall_fscore_support(actual, predicted, zero_division=0)
+    precision, recall, _, _ = reference.precision_recall_fscore_support(
+        actual, predicted, zero_division=0
+    )
     assert [own.precision for own in scores.per_label.values()] == pytest.approx(precision)
     assert [own.recall for own in scores.per_label.values()] == pytest.approx(recall)
     assert scores.majority == max(map(actual.count, "abc")) / 200
@@ -23,20 +25,35 @@ def test_scores_match_scikit_learn():
 def test_a_steady_accuracy_is_never_flagged():
     rng, marks = random.Random(0), [metrics.Mark(0, 0, 0)]
     for _ in range(2500):
-        marks.append(metrics.Mark(0, marks[-1].scored + 20, marks[-1].correct + sum(rng.random() < 0.8 for _ in range(20))))
+        marks.append(
+            metrics.Mark(
+                0,
+                marks[-1].scored + 20,
+                marks[-1].correct + sum(rng.random() < 0.8 for _ in range(20)),
+            )
+        )
     assert sum(metrics.drift_at(marks, last, 50).fallen for last in range(len(marks))) <= 2
 
 
-@pytest.mark.parametrize("again", ["never", "same file", "other ids", "retweets", "retweets beside"])
+@pytest.mark.parametrize(
+    "again", ["never", "same file", "other ids", "retweets", "retweets beside"]
+)
 def test_random_labels_score_near_chance(nb, again):
     texts, labels = generated(6000)[0], generated(6000, seed=1)[1]
     retweets = [f"RT @someone: {text.upper()}! http://t.co/{n}" for n, text in enumerate(texts)]
     if again == "retweets beside":
-        nb.learn((t for pair in zip(texts, retweets, strict=True) for t in pair), (x for x in labels for _ in "12"))
+        nb.learn(
+            (t for pair in zip(texts, retweets, strict=True) for t in pair),
+            (x for x in labels for _ in "12"),
+        )
     else:
         nb.learn(texts, labels)
     if again in ("same file", "other ids", "retweets"):
-        nb.learn(retweets if again == "retweets" else texts, labels, range(6000) if again == "other ids" else None)
+        nb.learn(
+            retweets if again == "retweets" else texts,
+            labels,
+            range(6000) if again == "other ids" else None,
+        )
     holdout = nb.stats().holdout
     assert 500 < holdout.n < 700
     assert holdout.accuracy == pytest.approx(1 / 3, abs=0.07)
@@ -58,7 +75,14 @@ def test_a_strict_holdout_is_kept_but_not_counted(nb):
     assert stats.texts + stats.held_out == 1000
     assert 200 < stats.held_out < 300
     assert stats.holdout.n == 100
-    assert sum(name.startswith("s0n") and " " not in name for own in stored_counts(nb).values() for name in own) == stats.texts
+    assert (
+        sum(
+            name.startswith("s0n") and " " not in name
+            for own in stored_counts(nb).values()
+            for name in own
+        )
+        == stats.texts
+    )
     assert nb.check().ok
     nb.forget(range(1000))
     assert (stored_counts(nb), nb.stats().held_out) == ({}, 0)
@@ -85,7 +109,11 @@ def test_audit_labels_count_toward_the_rolling_accuracy(nb):
     assert items[0].confidence <= sorted(out.matrix.max(axis=1))[1] + 1e-4
     audited = sum(item.audit for item in items)
     assert 0 < audited < len(items)
-    nb.learn([None] * len(items), [[*labels, "red"][int(item.id)] for item in items], [item.id for item in items])
+    nb.learn(
+        [None] * len(items),
+        [[*labels, "red"][int(item.id)] for item in items],
+        [item.id for item in items],
+    )
     assert (nb.stats().holdout.n, nb.stats().feedback.n, nb.review()) == (audited, len(items), [])
 
 

@@ -28,14 +28,22 @@ def test_a_full_queue_stops_a_producer_but_not_a_webhook(server, hasty):
         refused = httpx.post(f"{base}/push", json={"items": [{"text": "a", "label": "b"}]})
         assert (refused.status_code, refused.headers["retry-after"]) == (429, "1")
         annotation = {"id": 1, "result": [{"value": {"choices": ["b"]}}]}
-        event = {"action": "ANNOTATION_CREATED", "annotation": annotation, "task": {"id": 1, "data": {"text": "a"}}}
+        event = {
+            "action": "ANNOTATION_CREATED",
+            "annotation": annotation,
+            "task": {"id": 1, "data": {"text": "a"}},
+        }
         assert httpx.post(f"{base}/label-studio/webhook", json=event).json()["learn"] == 1
 
 
 def test_unread_results_stop_only_unlabelled_rows(server, hasty):
     with Workers(server.url, 1):
         hasty.push(["first"])
-        server.redis.hincrby(keys.activity("default"), "results", limits.UNREAD_RESULTS * drained(hasty).stats().unread)
+        server.redis.hincrby(
+            keys.activity("default"),
+            "results",
+            limits.UNREAD_RESULTS * drained(hasty).stats().unread,
+        )
         with pytest.raises(nbstream.OverloadedError, match=r"unread.*`nbstream results`"):
             hasty.push([{"text": "second"}, {"text": "a", "label": "x"}])
         hasty.learn(["b"], ["y"])
@@ -51,7 +59,10 @@ def test_endless_new_words_into_a_small_redis(server, hasty):
                 hasty.learn(*generated(2000, seed), range(2000 * seed, 2000 * seed + 2000))
         assert hasty.stats().texts == 2000 * seed > 0
     server.redis.config_set("maxmemory", "2mb")
-    with Command("--redis", server.url).start("worker") as worker, nbstream.connect(server.url) as patient:
+    with (
+        Command("--redis", server.url).start("worker") as worker,
+        nbstream.connect(server.url) as patient,
+    ):
         try:
             assert patient.forget(range(100)).forgotten == 100
             assert patient.check().ok
@@ -67,7 +78,9 @@ def test_keep_last_levels_off(server, alone):
     with Workers(server.url, 1):
         for seed in range(10):
             alone.learn(*generated(3000, seed))
-            own = (name for name in server.redis.scan_iter("nbstream:model:*") if b":log" not in name)
+            own = (
+                name for name in server.redis.scan_iter("nbstream:model:*") if b":log" not in name
+            )
             sizes.append(sum(server.redis.memory_usage(name, 0) for name in own))
     assert max(sizes[5:]) < 1.2 * max(sizes[1:4])
 

@@ -20,7 +20,12 @@ def read(tmp_path):
     def read(content, name="in.csv", fields=("text", "label"), **options):
         (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
         found = Inputs([str(tmp_path / name)], Options(**options))
-        return [f"{row.position}: {row.reason}" if isinstance(row, Failure) else tuple(getattr(row, f) for f in fields) for row in found]
+        return [
+            f"{row.position}: {row.reason}"
+            if isinstance(row, Failure)
+            else tuple(getattr(row, f) for f in fields)
+            for row in found
+        ]
 
     return read
 
@@ -28,19 +33,33 @@ def read(tmp_path):
 @pytest.mark.parametrize(
     ("name", "content"),
     [
-        *(("in.csv", CSV.encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")),
+        *(
+            ("in.csv", CSV.encode(encoding))
+            for encoding in ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "cp1252")
+        ),
         ("in.csv", CSV.replace("\n", "\r\n")),
         ("in.csv", CSV.replace("\n", "\r")),
         ("in.csv", "Customer reviews\nExported on Monday,,\n\n" + CSV + ",\n\n"),
         ("in.csv", CSV.replace("text,label", " TWEET , Sentiment ")),
         ("in.csv", CSV.replace("\nIt", "\n\ufefftext,label\nIt")),
-        ("in.csv", 'sep=;\nLabel;Review Text\ngood;Très bon café, vraiment\nbad;"It said “no”; I left"'),
-        ("in.txt", "id|content|class\n1|Très bon café, vraiment|good\n2|It said “no”; I left|bad\n"),
+        (
+            "in.csv",
+            'sep=;\nLabel;Review Text\ngood;Très bon café, vraiment\nbad;"It said “no”; I left"',
+        ),
+        (
+            "in.txt",
+            "id|content|class\n1|Très bon café, vraiment|good\n2|It said “no”; I left|bad\n",
+        ),
         ("in.tsv", "text\tlabel\n" + "".join(f"{text}\t{label}\n" for text, label in ROWS)),
         ("in", "".join(f"{label}\t{text}\n\n" for text, label in ROWS)),
         ("in.csv.gz", gzip.compress(CSV.encode())),
         ("in.jsonl", "\n".join(map(json.dumps, OBJECTS))),
-        ("in.txt", "\n".join(json.dumps({"Tweet": t, "Category": [x], "score": float("nan")}) for t, x in ROWS)),
+        (
+            "in.txt",
+            "\n".join(
+                json.dumps({"Tweet": t, "Category": [x], "score": float("nan")}) for t, x in ROWS
+            ),
+        ),
         ("in.json", json.dumps(OBJECTS)),
         ("in.json", json.dumps({"items": OBJECTS}, indent=2).encode("utf-16")),
     ],
@@ -50,18 +69,36 @@ def test_files_as_people_save_them(read, name, content):
 
 
 def test_encodings(read):
-    assert read("label,text\n体育,湖人队今天赢了比赛\n".encode("gb18030")) == [("湖人队今天赢了比赛", "体育")]
-    assert read(b"text,label\n" + b"plain words,a\n" * 40_000 + b"caf\xe9 cr\xe8me,b\n")[-1] == ("café crème", "b")
+    assert read("label,text\n体育,湖人队今天赢了比赛\n".encode("gb18030")) == [
+        ("湖人队今天赢了比赛", "体育")
+    ]
+    assert read(b"text,label\n" + b"plain words,a\n" * 40_000 + b"caf\xe9 cr\xe8me,b\n")[-1] == (
+        "café crème",
+        "b",
+    )
     said = []
-    assert read(CSV.encode() + b"stray \x92 byte,bad\n", say=said.append) == [*ROWS, ("stray \ufffd byte", "bad")]
+    assert read(CSV.encode() + b"stray \x92 byte,bad\n", say=said.append) == [
+        *ROWS,
+        ("stray \ufffd byte", "bad"),
+    ]
     assert "replaced 1 undecodable" in said[-1]
     assert read("text,label\nхорошо,a\n".encode("cp1251"), encoding="cp1251") == [("хорошо", "a")]
 
 
 def test_a_bad_row_costs_only_its_line(read):
     found = read('text,label\na,x\n"never closed,x\n"two\nlines",y\ntoo,many,cells\nshort\nb,y\n')
-    assert [row if isinstance(row, tuple) else row[:2] for row in found] == [("a", "x"), "3:", ("two\nlines", "y"), "6:", "7:", ("b", "y")]
-    assert read('text\tlabel\n"so" good\tx\n"open\ty\n', "in.tsv") == [('"so" good', "x"), ('"open', "y")]
+    assert [row if isinstance(row, tuple) else row[:2] for row in found] == [
+        ("a", "x"),
+        "3:",
+        ("two\nlines", "y"),
+        "6:",
+        "7:",
+        ("b", "y"),
+    ]
+    assert read('text\tlabel\n"so" good\tx\n"open\ty\n', "in.tsv") == [
+        ('"so" good', "x"),
+        ('"open', "y"),
+    ]
     found = read('{"text": "a", "label": 0}\n{"text": \n{"label": "x"}\n', "in.jsonl")
     assert found[0] == ("a", "0")
     assert found[1].startswith("2: not valid JSON")
@@ -71,11 +108,32 @@ def test_a_bad_row_costs_only_its_line(read):
 @pytest.mark.parametrize(
     ("name", "content", "options", "message"),
     [
-        ("in.csv", "note,verdict\na,b\n", {}, "no text column among 'note', 'verdict'; name one with --text-field"),
-        ("in.csv", CSV, {"label_field": "mood"}, "no column 'mood' for --label-field; the columns are 'text', 'label'"),
-        ("in.csv", "text,sentiment,category\na,b,c\n", {}, "any of the columns 'sentiment', 'category'"),
+        (
+            "in.csv",
+            "note,verdict\na,b\n",
+            {},
+            "no text column among 'note', 'verdict'; name one with --text-field",
+        ),
+        (
+            "in.csv",
+            CSV,
+            {"label_field": "mood"},
+            "no column 'mood' for --label-field; the columns are 'text', 'label'",
+        ),
+        (
+            "in.csv",
+            "text,sentiment,category\na,b,c\n",
+            {},
+            "any of the columns 'sentiment', 'category'",
+        ),
         ("in.tsv", "".join(f"long text {n}\tx\n" for n in range(9)), {}, "by number"),
-        ("in.jsonl", '{"note": "a", "label": "b"}\n' * 50, {}, "no text field among 'note', 'label'"),
+        ("in.tsv", "label\tstars\na\t1\n", {}, "no text column among 'label', 'stars'"),
+        (
+            "in.jsonl",
+            '{"note": "a", "label": "b"}\n' * 50,
+            {},
+            "no text field among 'note', 'label'",
+        ),
         ("in.jsonl", '{"text": "a", "mood": "b"}\n', {}, "no row has a label.*'text', 'mood'"),
         ("in.json", '[{"text": "a", "label": "b"}, ', {}, "cut off"),
         ("in.gz", gzip.compress(CSV.encode())[:-9], {}, "damaged"),
@@ -93,7 +151,10 @@ def test_ids_columns_and_paths(read):
     everything = {"fields": ("id", "text", "meta")}
     table = "id,text,label,user\n7,a,x,ann\n8,,y,bob\n"
     assert read(table, **everything)[0] == (None, "a", None)
-    assert read(table, id_field="id", keep=("user",), **everything) == [("7", "a", {"user": "ann"}), ("8", None, {"user": "bob"})]
+    assert read(table, id_field="id", keep=("user",), **everything) == [
+        ("7", "a", {"user": "ann"}),
+        ("8", "", {"user": "bob"}),
+    ]
     nested = '{"post": {"id": 9007199254740993, "body": "a"}, "tags": ["x"]}'
     paths = {"text_field": "post.body", "id_field": "post.id", "label_field": "tags.0"}
     assert read(nested, "in.jsonl", **paths, **everything) == [("9007199254740993", "a", None)]
@@ -102,19 +163,38 @@ def test_ids_columns_and_paths(read):
     assert read(doccano, "in.jsonl", ("id", "label")) == [("1", "x"), ("2", None)]
 
 
-@pytest.mark.parametrize("lines", [["Thanks, great review", "text", "[link] a, b"], ["nice comment", "review"], ["a", "one, text, two"]])
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["Thanks, great review", "text", "[link] a, b"],
+        ["nice comment", "review"],
+        ["a", "one, text, two"],
+    ],
+)
 def test_plain_lines_are_not_taken_for_a_table(read, lines):
-    assert read("\n".join(lines), "in.txt", ("text",), labels="ignored") == [(line,) for line in lines]
+    assert read("\n".join(lines), "in.txt", ("text",), labels="ignored") == [
+        (line,) for line in lines
+    ]
 
 
 def test_a_workbook(read, tmp_path):
     book = openpyxl.Workbook()
     book.active.append(["Notes only"])
     sheet = book.create_sheet("Data")
-    for cells in (["Survey"], [], ["ID", "Review", "Class"], [1, "Fine", 1], [], [2, 2024, 0], [1e17, "x", 1]):
+    for cells in (
+        ["Survey"],
+        [],
+        ["ID", "Review", "Class"],
+        [1, "Fine", 1],
+        [],
+        [2, 2024, 0],
+        [1e17, "x", 1],
+    ):
         sheet.append(cells)
     book.save(tmp_path / "book.xlsx")
-    found = read((tmp_path / "book.xlsx").read_bytes(), "in.xlsx", ("id", "text", "label"), id_field="id")
+    found = read(
+        (tmp_path / "book.xlsx").read_bytes(), "in.xlsx", ("id", "text", "label"), id_field="id"
+    )
     assert found[:2] == [("1", "Fine", "1"), ("2", "2024", "0")]
     assert found[2].startswith("7: the id 1e+17 is a rounded number")
     book.copy_worksheet(sheet)
@@ -124,14 +204,24 @@ def test_a_workbook(read, tmp_path):
 
 
 def test_a_folder_per_label(tmp_path):
-    for name, content in (("spam/a.txt", b"caf\xe9 gratis\r\n"), ("ham/deep/b", b"hi"), ("ham/.DS_Store", b"\0")):
+    for name, content in (
+        ("spam/a.txt", b"caf\xe9 gratis\r\n"),
+        ("ham/deep/b", b"hi"),
+        ("ham/.DS_Store", b"\0"),
+    ):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_bytes(content)
-    assert [(row.text, row.label) for row in Inputs([str(tmp_path)], Options())] == [("hi", "ham"), ("café gratis", "spam")]
+    assert [(row.text, row.label) for row in Inputs([str(tmp_path)], Options())] == [
+        ("hi", "ham"),
+        ("café gratis", "spam"),
+    ]
 
 
 POST = "app.bsky.feed.post"
-STATUS = {"uri": "u1", "content": '<p>Hi <a href="#">@<span>ann</span></a></p><p>1 &lt; 2<br>ok</p>'}
+STATUS = {
+    "uri": "u1",
+    "content": '<p>Hi <a href="#">@<span>ann</span></a></p><p>1 &lt; 2<br>ok</p>',
+}
 
 
 @pytest.mark.parametrize(
@@ -142,7 +232,12 @@ STATUS = {"uri": "u1", "content": '<p>Hi <a href="#">@<span>ann</span></a></p><p
             [
                 {"data": {"id": "1", "text": "cut…", "note_tweet": {"text": "whole"}}},
                 {"data": [{"id": "2", "text": "listed"}]},
-                {"id": 3.0, "id_str": "3", "text": "RT cut", "retweeted_status": {"extended_tweet": {"full_text": "long"}}},
+                {
+                    "id": 3.0,
+                    "id_str": "3",
+                    "text": "RT cut",
+                    "retweeted_status": {"extended_tweet": {"full_text": "long"}},
+                },
                 {"delete": {"status": {"id_str": "1"}}},
                 {"errors": [{"title": "x"}]},
             ],
@@ -160,7 +255,12 @@ STATUS = {"uri": "u1", "content": '<p>Hi <a href="#">@<span>ann</span></a></p><p
         ),
         (
             "mastodon",
-            [STATUS, {"uri": "u2", "content": "", "reblog": STATUS}, {"event": "update", "payload": json.dumps(STATUS)}, {"event": "delete", "payload": "9"}],
+            [
+                STATUS,
+                {"uri": "u2", "content": "", "reblog": STATUS},
+                {"event": "update", "payload": json.dumps(STATUS)},
+                {"event": "delete", "payload": "9"},
+            ],
             [(uri, "Hi @ann\n1 < 2\nok") for uri in ("u1", "u2", "u1")],
         ),
     ],
@@ -192,7 +292,9 @@ def test_real_files_load_whole(data, name, rows):
 
 def test_the_spool_interleaves_on_disk_and_keeps_each_ids_order(monkeypatch):
     monkeypatch.setattr(spool, "_RUN_BYTES", 50_000)
-    rows = [Row("text", "early" if n < 1000 else "late", str(n // 4), position=n) for n in range(2000)]
+    rows = [
+        Row("text", "early" if n < 1000 else "late", str(n // 4), position=n) for n in range(2000)
+    ]
     mixed = list(spool.Spool(rows, spool.scattered))
     assert sorted(mixed, key=lambda row: int(row.id)) == rows
     assert 50 < sum(row.label == "late" for row in mixed[:200]) < 150

@@ -16,7 +16,10 @@ def test_pushed_texts_see_the_labels_before_them_and_each_group_gets_each(nb):
     report = nb.push([*rows, {"id": 2**70, "text": "love it", "meta": {"n": 2**70}}, {"text": ""}])
     assert (report.learn, report.classify) == (2, 2)
     first = list(nb.results())
-    assert [(p.id, p.label, p.meta) for p in first] == [(str(2**70), "good", {"n": 2**70}), (None, None, None)]
+    assert [(p.id, p.label, p.meta) for p in first] == [
+        (str(2**70), "good", {"n": 2**70}),
+        (None, None, None),
+    ]
     assert list(nb.results()) == []
     assert list(nb.results("other")) == first
 
@@ -26,9 +29,13 @@ def test_each_ids_order_holds_across_the_two_queues(nb):
     for number in range(300):
         rows += [{"id": number, "text": f"old {number}"}, {"id": number, "label": "x"}]
         rows += [{"id": number, "forget": True}] * (number % 3 == 0)
-        rows += [{"id": number, "text": f"new {number}"}, {"id": number, "label": "y"}] * (number % 30 == 1)
+        rows += [{"id": number, "text": f"new {number}"}, {"id": number, "label": "y"}] * (
+            number % 30 == 1
+        )
     nb.push(rows)
-    expected = {str(n): (f"new {n}", "y") if n % 30 == 1 else (f"old {n}", "x") for n in range(300) if n % 3}
+    expected = {
+        str(n): (f"new {n}", "y") if n % 30 == 1 else (f"old {n}", "x") for n in range(300) if n % 3
+    }
     assert stored_ledger(drained(nb)) == expected
     assert nb.failed() == []
 
@@ -42,6 +49,7 @@ def test_a_reader_that_stops_or_dies_resumes(nb, cli):
     with cli.start("results", stdout=subprocess.PIPE) as reader:
         read = [json.loads(reader.stdout.readline())["id"] for _ in range(1500)]
         reader.kill()
+        read += [json.loads(line)["id"] for line in reader.stdout if line.endswith("\n")]
     rest = [row["id"] for row in cli.lines("results")]
     assert read[0] == "9"
     assert 1000 < int(rest[0]) <= int(read[-1]) + 1
@@ -97,7 +105,11 @@ def test_a_label_for_an_unknown_id(nb):
     nb.classify(["the late text"], ["late"])
     assert nb.retry_failed().learn == 1
     ledger = stored_ledger(drained(nb))
-    assert (ledger["late"], ledger["superseded"], nb.failed()) == (("the late text", "good"), ("text", "bad"), [])
+    assert (ledger["late"], ledger["superseded"], nb.failed()) == (
+        ("the late text", "good"),
+        ("text", "bad"),
+        [],
+    )
 
 
 def test_remembered_texts_expire(nb):

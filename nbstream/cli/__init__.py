@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import io
 import logging
 import sys
 from typing import Any
@@ -57,6 +58,8 @@ def main() -> None:
 
     With no Redis URL, each command uses an embedded server, and the model is there next time.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8 whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     logger = logging.getLogger("nbstream")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Messages()]

@@ -55,7 +55,8 @@ def check(as_json: bool) -> None:
     else:
         print(*map(plain, report.examples), sep="\n")
         say(
-            f"nbstream: {counted(report.differences, 'difference')}; rebuild with `export`, then `import --replace`"
+            f"nbstream: {counted(report.differences, 'difference')}; "
+            "rebuild with `export`, then `import --replace`"
         )
     sys.exit(0 if report.ok else 1)
 

@@ -36,7 +36,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]], *, left: int 
 def accuracy_line(scores: Scores) -> str:
     return (
         f"{scores.accuracy:.1%} (95% interval {scores.low:.1%} to {scores.high:.1%}) on "
-        f"{counted(scores.n, 'text')}; majority baseline {scores.majority:.1%}; macro-F1 {scores.macro_f1:.1%}"
+        f"{counted(scores.n, 'text')}; majority baseline {scores.majority:.1%}; "
+        f"macro-F1 {scores.macro_f1:.1%}"
     )
 
 
@@ -119,7 +120,8 @@ def evaluation(found: Evaluation) -> RenderableType:
     )
     own = found.results["nbstream"]
     return Group(
-        f"{found.folds}-fold cross-validation on {counted(found.texts, 'text')}; majority baseline {own.majority:.1%}",
+        f"{found.folds}-fold cross-validation on {counted(found.texts, 'text')}; "
+        f"majority baseline {own.majority:.1%}",
         "",
         table(["classifier", "accuracy", "95% interval", "macro-F1", "seconds"], results),
         *_score_tables(own),

@@ -42,7 +42,7 @@ class Folder:
             return self.data
         # Not $TMPDIR: every process must arrive at the same short path.
         digest = hashlib.sha256(os.fsencode(self.path)).hexdigest()[:16]
-        short = Path(f"/tmp/nbstream-{os.getuid()}-{digest}")  # noqa: S108
+        short = Path(f"/tmp/nbstream-{os.getuid()}-{digest}")
         short.mkdir(mode=0o700, exist_ok=True)
         found = short.lstat()
         if found.st_uid != os.getuid() or found.st_mode != stat.S_IFDIR | 0o700:

@@ -15,7 +15,9 @@ from nbstream.text.tally import copy_fields
 class Scoring:
     """Predicts at once, with the replica as it is; `outcomes` must wait for the batch's turn."""
 
-    def __init__(self, replica: Replica, edits: Edits, added: dict[str, Entry], prints: Array) -> None:
+    def __init__(
+        self, replica: Replica, edits: Edits, added: dict[str, Entry], prints: Array
+    ) -> None:
         self._replica, self._removals = replica, replica.removals
         ids, chosen = list(added), in_holdout(prints, replica.model.settings.holdout)
         if edits.feedback:  # moderators label what looks wrong, so only an audit is a fair sample
@@ -23,7 +25,9 @@ class Scoring:
                 if answered := edits.feedback.get(identifier):
                     chosen[place] = answered[0].audited and bool(answered[0].label)
         first_with: dict[str, str] = {}
-        for field, place in zip(copy_fields(prints[chosen]), np.flatnonzero(chosen), strict=True):
+        for field, place in zip(
+            copy_fields(prints[chosen]), np.flatnonzero(chosen).tolist(), strict=True
+        ):
             first_with.setdefault(field, ids[place])
         self._entries = {field: added[identifier] for field, identifier in first_with.items()}
         self._audited = {

@@ -43,7 +43,7 @@ def texts_to_keep(
         recency = replica.now() / _SECONDS_PER_CERTAINTY
         return [
             wire.Pick(
-                id=(ids and ids[row]) or text_id(texts[row]),
+                id=(ids[row] if ids else None) or text_id(texts[row]),
                 entry=entry(row),
                 priority=first_number + row if audit else recency - confidence.item(row),
             )

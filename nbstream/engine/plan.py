@@ -70,14 +70,19 @@ class Plan:
             + [("", list(counted.copies), list(counted.copies.values()))]
         )
         self._commit = self._writes(edits, added, counted)
-        self._commit.counters |= {"changes": max(len(added), len(removed)), "removals": len(removed)}
+        self._commit.counters |= {
+            "changes": max(len(added), len(removed)),
+            "removals": len(removed),
+        }
         prints = counted.fingerprints[: len(added)]
         self._scoring = Scoring(replica, edits, added, prints) if lease.batch.scored else None
 
     def record(self, *, last: bool) -> None:
         self._commit.outcomes = self._scoring.outcomes() if self._scoring else []
         writes = [wire.pack(self._commit), wire.pack(self._settled), *self._counts]
-        self._lease.record(self._rows, self._reply, writes, keep_failed=self._keep_failed, last=last)
+        self._lease.record(
+            self._rows, self._reply, writes, keep_failed=self._keep_failed, last=last
+        )
 
     def _edit(self, ids: Sequence[str]) -> Edits:
         labels, entries, classified, aged = self.facts
@@ -108,7 +113,9 @@ class Plan:
         settings = self._settings
         # With `keep_last`, a duplicate is written too: it makes its text recent again.
         recent = {i: new for i, new in edits.after.items() if new} if settings.keep_last else {}
-        judged = [(label_key(old.label), label) for old, label in edits.feedback.values() if old.label]
+        judged = [
+            (label_key(old.label), label) for old, label in edits.feedback.values() if old.label
+        ]
         return wire.Commit(
             generation=self._lease.generation,
             labels={

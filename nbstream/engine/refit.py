@@ -47,7 +47,7 @@ def _blend(replica: Replica, pause: Callable[[], None]) -> Blend:
         int(count or 1) for count in connection.hmget(keys.copies(generation), copy_fields(prints))
     ]
     if settings.strict_holdout:  # these texts gave no counts, so there is nothing to leave out
-        copies = (copies * ~in_holdout(prints, settings.holdout)).tolist()
+        copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
     labels = [entry.label for entry in sample]
     return fit_blend(replica.classifier, texts, labels, copies, pause_unchanged)
 

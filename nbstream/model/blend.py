@@ -10,7 +10,6 @@ from nbstream.jit import Array
 from nbstream.model.algorithms import KINDS
 from nbstream.text.hashing import VIEWS
 
-_DAMPING = 0.4
 _SHARE_TOLERANCE = 1.5
 
 
@@ -60,7 +59,7 @@ DEFAULT_BLEND = msgspec.json.decode(
 
 def damping(words: Array) -> Array:
     """What a text's evidence is multiplied by: its words overlap in what they say."""
-    return np.asarray((1.0 + words) ** -_DAMPING)
+    return np.asarray(1 / np.sqrt(1.0 + words))
 
 
 def shares_of(amounts: Mapping[str, int]) -> Array:

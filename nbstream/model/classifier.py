@@ -85,7 +85,9 @@ class Classifier:
         """Split the log odds of a text's label against the runner-up among its features."""
         start, stop = features.bounds[text : text + 2].tolist()
         words = features.words[text : text + 1]
-        weights, known = self._weights(features._replace(bounds=np.array([start, stop]), words=words))
+        weights, known = self._weights(
+            features._replace(bounds=np.array([start, stop]), words=words)
+        )
         scale, bias = self._scale(words)[0], self._bias(words, known)[0]
         scores = scale * weights[0] + bias
         best, second = np.argsort(-scores, kind="stable")[:2]

@@ -52,9 +52,11 @@ def _leave_out(
     own: Array,
     scratch: Scratch,
     out: Array,
+    whole: Array,
 ) -> None:
     """Sum each text's evidence without the counts that it and its copies gave.
 
+    `whole` is cleared for a text whose label lacks some word of it as often as it has copies.
     `own` is scratch for a table of how much the text gave to each gram.
     """
     counts, kinds = scratch.counts, scratch.kinds
@@ -74,6 +76,7 @@ def _leave_out(
             key = features.keys[feature]
             total = read(table, find(table.slots, key), columns, counts)
             taken = min(copies[text], counts[label])
+            whole[text] &= taken == copies[text] or view_of(key) != WORD
             counts[label] -= taken
             _add_evidence(counts, total - taken, shares, kinds, out[text, view_of(key)])
             grams = scratch.grams[: write_grams(features, feature, scratch)]
@@ -90,20 +93,27 @@ def _leave_out(
                 _add_evidence(counts, total - taken, shares, kinds, out[text, view_of(gram)])
 
 
-def signals(classifier: Classifier, features: Features, labels: Array, copies: Array) -> Array:
-    """What the shared weights multiply, as texts x labels x (kinds of evidence, then the prior)."""
+def signals(
+    classifier: Classifier, features: Features, labels: Array, copies: Array
+) -> tuple[Array, Array]:
+    """What the shared weights multiply, as texts x labels x (kinds of evidence, then the prior).
+
+    Also gives which texts could be left out whole. The others have a copy under another label,
+    which stays in the counts and would teach that rare words mislead.
+    """
+    whole = np.ones(len(labels), np.bool_)
     width, tokens = len(classifier.labels), features.tokens
     sums = np.zeros((len(labels), VIEWS, KINDS, width))
     letters = np.concatenate([[0], np.cumsum(tokens.ends - tokens.starts + 1)])
     own = np.empty((table_size(3 * np.diff(letters[tokens.bounds]).max() + 1), 2), np.int64)
     columns, shares = classifier.counts.columns(classifier.labels), shares_of(classifier.words)
     table, scratch = classifier.counts.table, scratch_for(width)
-    _leave_out(table, columns, shares, features, labels, copies, own, scratch, sums)
+    _leave_out(table, columns, shares, features, labels, copies, own, scratch, sums, whole)
     out = np.empty((len(labels), width, _SIGNALS + 1), np.float32)
     out[:, :, :-1] = sums.reshape(len(labels), _SIGNALS, width).transpose(0, 2, 1)
     out[:, :, :-1] *= damping(features.words)[:, None, None]
     out[:, :, -1] = np.log(classifier.priors)
-    return out
+    return out, whole
 
 
 class _Problem:
@@ -191,25 +201,29 @@ def fit_blend(
     width, shares = len(columns), shares_of(classifier.words).tolist()
     # Left out, a label's only text would teach that evidence misleads.
     usable = [i for i, label in enumerate(labels) if classifier.texts.get(label, 0) > copies[i]]
-    if len(usable) < MIN_TEXTS:
-        neutral = [LabelBlend(share, 0.0, 0.0, []) for share in shares]
-        terms = dict(zip(columns, neutral, strict=True))
-        return Blend(DEFAULT_BLEND.weights, DEFAULT_BLEND.prior, 0.0, terms)
-
-    targets = np.array([columns[labels[i]] for i in usable])
-    repeats = np.array([copies[i] for i in usable], np.float64)
-    shared = np.empty((len(usable), width, _SIGNALS + 1), np.float32)
-    lengths = np.empty(len(usable))
     step = max(1, min(_CELLS_AT_ONCE // width, sample_size(classifier) // 8))
-    for part in (slice(first, first + step) for first in range(0, len(usable), step)):
+    parts = []
+    for part in (usable[first : first + step] for first in range(0, len(usable), step)):
         pause()
-        features = classifier.features([texts[i] for i in usable[part]])
-        shared[part] = signals(classifier, features, targets[part], repeats[part])
-        lengths[part] = np.log1p(features.words)
+        features = classifier.features([texts[i] for i in part])
+        numbers = np.array([columns[labels[i]] for i in part])
+        found, whole = signals(
+            classifier, features, numbers, np.array([copies[i] for i in part], float)
+        )
+        parts.append((found[whole], numbers[whole], np.log1p(features.words[whole])))
+    if sum(len(numbers) for _, numbers, _ in parts) < MIN_TEXTS:
+        neutral = [LabelBlend(share, 0.0, 0.0, []) for share in shares]
+        return Blend(
+            DEFAULT_BLEND.weights,
+            DEFAULT_BLEND.prior,
+            0.0,
+            dict(zip(columns, neutral, strict=True)),
+        )
+    shared, targets, lengths = map(np.concatenate, zip(*parts, strict=True))
 
-    own = np.ones((len(usable), width, 2), np.float32)
+    own = np.ones((len(targets), width, 2), np.float32)
     own[:, :, 1] = (lengths - lengths.mean())[:, None]
-    pull = max(_LEAST_PULL, _PULL_TEXTS / len(usable))
+    pull = max(_LEAST_PULL, _PULL_TEXTS / len(targets))
     own_penalty = [_OWN_PULL + pull] * 2
     if width in _OWN_WEIGHTS:
         own = np.concatenate([own, shared[:, :, :-1]], axis=2)

@@ -50,7 +50,7 @@ def write_grams(features: Features, feature: int, scratch: Scratch) -> int:
     if view_of(features.keys[feature]) != WORD:
         return 0
     tokens, token = features.tokens, features.places[feature]
-    start, end = np.int64(tokens.starts[token]), np.int64(tokens.ends[token])
+    start, end = tokens.starts[token], tokens.ends[token]
     return gram_keys(tokens.chars, start, end, scratch.letters, scratch.grams)
 
 
@@ -163,7 +163,9 @@ def _word_row(cache: Array, key: int) -> int:
 
 
 @kernel
-def _add_words(table: Table, weigher: Weigher, features: Features, first: int, stop: int, out: Array) -> None:
+def _add_words(
+    table: Table, weigher: Weigher, features: Features, first: int, stop: int, out: Array
+) -> None:
     """Add the weights of at most _AT_ONCE words, each with its grams."""
     keys, scratch = features.keys, weigher.scratch
     cached = missed = 0

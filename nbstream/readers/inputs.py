@@ -124,7 +124,7 @@ def _delimited_rows(text: Text, options: Options, *, is_table: bool) -> Rows:
         header.named == 2 and (is_table or (on_top and _is_plain(header.cells)))
     )
     if not usual and not (options.text_field or options.label_field):
-        if delimited.looks_labelled(text):
+        if not (header.named == 1 and on_top) and delimited.looks_labelled(text):
             return _line_rows(text, options, labelled=True)
         if not is_table and options.labels != "required":
             return _line_rows(text, options, labelled=False)

@@ -34,7 +34,8 @@ def workbook_rows(source: Source, options: Options) -> Iterator[Row | Failure]:
             raise InputError(f"{source.name} has the sheets {fields.listing(book.sheet_names)}")
         visible = [s.name for s in book.sheets_metadata if s.visible == SheetVisibleEnum.Visible]
         sheets = [
-            book.get_sheet_by_name(name) for name in ([options.sheet] if options.sheet else visible)
+            book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([options.sheet] if options.sheet else visible)
         ]
     except CalamineError as error:
         raise InputError(f"{source.name} is not a workbook that can be read ({error})") from None

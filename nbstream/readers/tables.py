@@ -25,7 +25,7 @@ class Header(NamedTuple):
 
 def find_header(head: Iterable[Cells], options: Options) -> Header | None:
     """The likeliest header among the first rows."""
-    found = []
+    found: list[Header] = []
     for line, cells in head:
         names = [] if isinstance(cells, str) else [str(cell).strip() for cell in cells]
         if filled := sum(map(bool, names)):
@@ -118,8 +118,6 @@ def table_rows(
         except InputError as error:
             yield Failure(line, str(error), source)
             continue
-        if row.label and row.id and not row.text:
-            row.text = None  # a table's way to label a text by its id alone
         if options.with_records:
             row.record = names, cells
         yield row

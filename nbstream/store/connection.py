@@ -31,7 +31,7 @@ class _RetryFor(Retry):
     def __init__(self, seconds: float, revive: Callable[[], None]) -> None:
         super().__init__(NoBackoff(), -1)
         self._seconds = seconds
-        self._revive = lambda: revive()  # noqa: PLW0108  # redis-py deep-copies all but functions
+        self._revive: Callable[[], None] = lambda: revive()  # noqa: PLW0108  # redis-py deep-copies all but functions
 
     def call_with_retry(
         self, do: Callable[[], Result], fail: Callable[..., Any], *_: Any, **options: Any

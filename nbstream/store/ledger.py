@@ -35,7 +35,11 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
 
 def lookup(connection: Redis, name: str, fields: Sequence[str]) -> dict[str, bytes]:
     """Those of a hash's `fields` that exist."""
-    return scripts.as_dict(scripts.run(connection, "lookup", name, wire.pack(fields))) if fields else {}
+    return (
+        scripts.as_dict(scripts.run(connection, "lookup", name, wire.pack(fields)))
+        if fields
+        else {}
+    )
 
 
 def entries(connection: Redis, generation: str, ids: Sequence[str]) -> dict[str, Entry]:

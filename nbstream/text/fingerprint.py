@@ -43,7 +43,7 @@ def _fingerprint(tokens: Tokens, out: Array) -> None:
     for text in range(len(out)):
         state, noise_end = SEED, 0
         for token in range(bounds[text], bounds[text + 1]):
-            start = np.int64(starts[token])
+            start = starts[token]
             if start >= noise_end:
                 noise_end = _noise_end(chars, start, ends[token])
             if start >= noise_end and kind_of(chars[start]) != PUNCTUATION:

@@ -35,7 +35,9 @@ def view_of(key: int) -> int:
 @kernel
 def home(key: int, size: int) -> int:
     """A key's place in a table whose size is a power of two."""
-    return (key >> 3) & (size - 1) & _LOW_HALF  # the last mask shows the compiler that it is not negative
+    return (
+        (key >> 3) & (size - 1) & _LOW_HALF
+    )  # the last mask shows the compiler that it is not negative
 
 
 @kernel

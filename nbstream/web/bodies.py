@@ -17,15 +17,15 @@ MAX_BODY_BYTES = 16 << 20
 
 class Item(BaseModel):
     id: str | int | None = Field(
-        None, description="An id that comes again replaces what it taught."
+        default=None, description="An id that comes again replaces what it taught."
     )
     text: str | None = Field(
-        None,
+        default=None,
         max_length=MAX_TEXT_LENGTH,
         description="May be left out if an id and a label are given.",
     )
     label: str | float | bool | None = None
-    meta: Any = Field(None, description="Comes back with the prediction.")
+    meta: Any = Field(default=None, description="Comes back with the prediction.")
 
 
 class PredictionBody(BaseModel):
@@ -33,7 +33,7 @@ class PredictionBody(BaseModel):
     label: str | None
     confidence: float | None
     probabilities: dict[str, float]
-    reason: str | None = Field(None, description="Why there is no label.")
+    reason: str | None = Field(default=None, description="Why there is no label.")
     meta: Any = None
     explanation: dict[str, Any] | None = None
 
@@ -51,7 +51,7 @@ class Problem(BaseModel):
     detail: str
     rows: list[RowProblem] | None = None
     report: dict[str, int] | None = Field(
-        None, description="Present if the other rows went through."
+        default=None, description="Present if the other rows went through."
     )
 
 

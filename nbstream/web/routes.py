@@ -26,12 +26,10 @@ def _json(body: Any, status: int = 200) -> Response:
 
 
 def model_routes(root: Client) -> APIRouter:
+    refusals = "404: no such model. 413: body too large. 422: a bad row. 429: overloaded."
     problems: dict[int | str, dict[str, Any]] = {
-        status: {"model": bodies.Problem, "description": description}
-        for status, description in {
-            "4XX": "404: no such model. 413: body too large. 422: a bad row. 429: overloaded.",
-            503: "Redis or the workers are away.",
-        }.items()
+        "4XX": {"model": bodies.Problem, "description": refusals},
+        503: {"model": bodies.Problem, "description": "Redis or the workers are away."},
     }
     router, sharer = APIRouter(prefix="/v1/models", responses=problems), sharing.Sharer()
     client_for = lru_cache(maxsize=256)(root.using)

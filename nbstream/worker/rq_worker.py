@@ -85,14 +85,14 @@ class Worker(SimpleWorker):
         """Leave logging as it is, and open no channel for remote commands."""
         with _if_room:
             self.connection.delete(self.key)
-            self.register_birth()
+            self.register_birth()  # type: ignore[no-untyped-call]
         self._listed = True
         self.stay_listed()
 
     def teardown(self) -> None:
         self._listed = False
         with _if_room:
-            self.register_death()
+            self.register_death()  # type: ignore[no-untyped-call]
 
     def heartbeat(self, *_: Any, **__: Any) -> None:
         """`stay_listed` beats from another thread, which spares three round trips per job."""

@@ -13,7 +13,7 @@ function draw() {
   if (state !== drawn) {
     drawn = state;
     byId("review-note").textContent = items.length
-      ? "The least sure predictions, with a random audit. Number keys label, Enter accepts, S skips, ↑ ↓ move."
+      ? "The least sure, with a random audit. Keys: 1–9 label, Enter accepts, S skips."
       : "Nothing to review. As texts are classified, the least sure appear here, with a random audit sample.";
     byId("review").replaceChildren(...items.map((item) => html(
       "li", {},
