@@ -3,11 +3,8 @@
 python -m benchmarks.accuracy [table] [stress] [small]
 """
 
-import sys
-import tempfile
 from collections.abc import Callable, Sequence
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -15,7 +12,7 @@ from sklearn.metrics import f1_score
 
 from benchmarks import peers
 from benchmarks.datasets import Labelled, load, set_names
-from benchmarks.harness import Server, Workers, scratch_model
+from benchmarks.harness import Server, Workers, run_parts, scratch_model
 
 #: Accuracy, macro-F1 and calibration error, in points.
 Figures = tuple[float, float, float]
@@ -97,7 +94,8 @@ def header(*names: str) -> None:
     line(*["---"] * len(names))
 
 
-def table(url: str) -> None:
+def table(server: Server) -> None:
+    url = server.url
     header("Set", "nbstream", *PEERS)
     rows = []
     with Workers(url, 1):
@@ -108,7 +106,8 @@ def table(url: str) -> None:
         line(f"**Mean {summary}**", *means)
 
 
-def stress(url: str) -> None:
+def stress(server: Server) -> None:
+    url = server.url
     header("How the texts arrive", *SUMMARIES)
     for title, workers, teach in (
         ("at once", 1, at_once),
@@ -122,7 +121,8 @@ def stress(url: str) -> None:
         line(title, *(f"{mean:.2f}" for mean in means))
 
 
-def small(url: str) -> None:
+def small(server: Server) -> None:
+    url = server.url
     header("Training texts", "nbstream", "NB", "nbstream's calibration error", "NB's")
     with Workers(url, 1):
         for size in (20, 100, 1000):
@@ -131,12 +131,5 @@ def small(url: str) -> None:
             line(size, ours[0], theirs[0], ours[2], theirs[2])
 
 
-def main() -> None:
-    parts = {part.__name__: part for part in (table, stress, small)}
-    with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-        for name in sys.argv[1:] or parts:
-            parts[name](server.url)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(table, stress, small)

@@ -4,6 +4,7 @@ import os
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -134,3 +135,21 @@ def scratch_model(url: str, **settings: Any) -> Iterator[nbstream.Client]:
             yield client
         finally:
             client.drop()
+
+
+def seconds(work: Callable[[], Any]) -> float:
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def report(what: str, figure: str) -> None:
+    print(f"| {what} | {figure} |", flush=True)
+
+
+def run_parts(*parts: Callable[[Server], None]) -> None:
+    """Run the parts named on the command line, or all, each on a Redis of its own."""
+    named = {part.__name__: part for part in parts}
+    for name in sys.argv[1:] or named:
+        with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
+            named[name](server)

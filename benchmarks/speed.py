@@ -10,7 +10,6 @@ import csv
 import json
 import multiprocessing
 import subprocess
-import sys
 import tempfile
 import threading
 import time
@@ -28,21 +27,21 @@ from sklearn.naive_bayes import MultinomialNB
 import nbstream
 from benchmarks import peers
 from benchmarks.datasets import load, tweets
-from benchmarks.harness import NBSTREAM, Server, Workers, scratch_model, serving, wait_until
+from benchmarks.harness import (
+    NBSTREAM,
+    Server,
+    Workers,
+    report,
+    run_parts,
+    scratch_model,
+    seconds,
+    serving,
+    wait_until,
+)
 
 RUNS = 3
 CORES = 2
 Texts = Sequence[str]
-
-
-def report(what: str, figure: str) -> None:
-    print(f"| {what} | {figure} |", flush=True)
-
-
-def seconds(work: Callable[[], Any]) -> float:
-    started = time.perf_counter()
-    work()
-    return time.perf_counter() - started
 
 
 @cache
@@ -367,16 +366,5 @@ def latency(server: Server) -> None:
             )
 
 
-def main() -> None:
-    parts = {
-        part.__name__: part for part in (classify, chinese, labels, learn, interfaces, latency)
-    }
-    report("What", "Median")
-    report("---", "---")
-    for name in sys.argv[1:] or parts:
-        with tempfile.TemporaryDirectory() as folder, Server(Path(folder)) as server:
-            parts[name](server)
-
-
 if __name__ == "__main__":
-    main()
+    run_parts(classify, chinese, labels, learn, interfaces, latency)

@@ -48,6 +48,7 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
     def attempt(rows: Rows, last: bool) -> None:
         replica, batch = find_replica(), lease.batch
         replica.catch_up(lease.tip)
+        lease.begin_rows()
         texts = [text or "" for text in _chosen(batch.texts, rows)]
         ids, keep = _chosen(batch.ids, rows), wire.Keep()
         if batch.inspect:

@@ -38,6 +38,8 @@ class Learning:
         settings, groups = replica.model.settings, [rows]
         if settings.keep_last:  # the holdout must be scored by a model of about the same age
             groups = list(cut(rows, [1] * len(rows), max(50, settings.keep_last // 4)))
+        elif self._lease.has_crashed:
+            pass  # no text may be touched before `begin_rows`
         elif replica.texts >= _SMALL_MODEL_BATCHES * len(rows) or not self._lease.batch.scored:
             self._plans_ahead = self._lease.is_behind and None not in texts
         else:
@@ -70,6 +72,7 @@ class Learning:
         facts = read_facts(lease, replica, ids)
         if plan is None or plan.facts != facts:
             replica.catch_up(lease.tip)
+            lease.begin_rows()
             plan = Plan(lease, replica, rows, ids, facts)
         plan.record(last=last and lease.batch.refit == "no")
 

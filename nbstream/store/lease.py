@@ -52,6 +52,7 @@ class Lease:
         self.number, self.size = int(header["number"]), int(header["size"])
         self.awaited = header["awaited"] == b"1"
         self.closed = False
+        self.has_crashed = "crashes" in header
         #: Workers keep dying on this batch, so it goes a row at a time.
         self.needs_care = int(header.get("crashes", 0)) >= CRASHES_BEFORE_CARE
         #: They keep dying on its next row.
@@ -76,6 +77,11 @@ class Lease:
         if not self._step:
             return range(self.size)
         return [row for row, mark in enumerate(self._done) if mark != _DONE]
+
+    def begin_rows(self) -> None:
+        """Call before any work on the rows' texts, once a worker has died on this batch."""
+        if self.has_crashed:
+            scripts.run(self.connection, "begin_rows", self.id, self._step)
 
     def release(self) -> None:
         if not self.closed:

@@ -15,7 +15,7 @@ end
 local function make_waiting(id)
   local lane, number = unpack(call('HMGET', key.batch(id), 'lane', 'number'))
   if lane then
-    call('HDEL', key.batch(id), 'worker')
+    call('HDEL', key.batch(id), 'worker', 'working_on')
     call('ZADD', key.waiting(lane), number, id)
     enqueue_job(lane)
   end
@@ -56,18 +56,19 @@ local function close_batch(id)
   call('DEL', key.batch(id), key.batch_rows(id), key.batch_followers(id))
 end
 
--- Put a leased batch back. A death counts against a batch only if the batch could have caused it.
+-- Put a leased batch back. After the first, a death counts against it only between `begin_rows` and
+-- the end of that step: a worker that dies waiting, or loading its replica, says nothing of the rows.
 local function end_lease(lease, died)
   local id = call('HGET', key.leases(), lease)
   if not id then return end
   call('HDEL', key.leases(), lease)
   local batch = key.batch(id)
-  local model, lane, step, last = unpack(call('HMGET', batch, 'model', 'lane', 'step', 'crashed_at'))
-  if not model then return end
-  if died and (lane == 'classify' or call('ZRANK', key.open_batches(model, lane), id) == 0)
+  local step, working_on, crashes, crashed_at =
+    unpack(call('HMGET', batch, 'step', 'working_on', 'crashes', 'crashed_at'))
+  if step and died and (not crashes or working_on == step)
     and call('HINCRBY', batch, 'crashes', 1) > CRASHES_BEFORE_CARE then
     call('HSET', batch, 'crashed_at', step,
-      'row_crashes', last == step and hash_number(batch, 'row_crashes') + 1 or 1)
+      'row_crashes', crashed_at == step and hash_number(batch, 'row_crashes') + 1 or 1)
   end
   make_waiting(id)
 end
