@@ -18,7 +18,7 @@ import msgspec
 
 from nbstream import sending
 from nbstream.batches import Queues
-from nbstream.errors import InputError, ModelError
+from nbstream.errors import InputError, MissingModelError, ModelError
 from nbstream.files import replacing
 from nbstream.observer import Observer
 from nbstream.rows import LabelGuard, Row, make_row
@@ -27,7 +27,6 @@ from nbstream.spool import Spool
 from nbstream.store import keys, ledger, models, scripts
 from nbstream.store.connection import Redis
 from nbstream.store.ledger import Entry
-from nbstream.store.models import Model
 
 EXPORT_VERSION = 1
 _position = attrgetter("position")
@@ -48,8 +47,10 @@ class _Line(msgspec.Struct):
     label: str
 
 
-def export_model(connection: Redis, model: Model, path: Path) -> int:
+def export_model(connection: Redis, name: str, path: Path) -> int:
     """Give the number of texts written. Commits wait while the ledger is read."""
+    if (model := models.find(connection, name, any_tokeniser=True)) is None:
+        raise MissingModelError(name)
     with replacing(path, 0o600) as file:
         with ledger.paused(connection, model) as hold:
             labels = models.labels(connection, model.generation)
@@ -109,15 +110,16 @@ def _read(path: Path) -> tuple[Settings, Spool]:
 def import_model(queues: Queues, path: Path, observer: Observer, *, overwrite: bool) -> int:
     """Recount the file under a hidden name, then switch. Give the number of texts now held."""
     connection, name = queues.connection, queues.model
-    existing = models.find(connection, name)
+    existing = models.find(connection, name, any_tokeniser=True)
     settings, spool = _read(path)
+    occupied = ModelError(
+        f"model {name!r} holds texts, which an import would replace; "
+        "add --replace, or choose another --model"
+    )
     if existing:
         settings = existing.settings
-        if not overwrite and (texts := connection.hlen(keys.ledger(existing.generation))):
-            raise ModelError(
-                f"model {name!r} holds {texts:,} texts, which an import would replace; "
-                "add --replace, or choose another --model"
-            )
+        if not overwrite and connection.exists(keys.ledger(existing.generation)):
+            raise occupied
     observer.on_total(len(spool))
     models.drop_staging(connection, name)
     staging = name + keys.STAGING_MARK + secrets.token_hex(4)
@@ -128,8 +130,12 @@ def import_model(queues: Queues, path: Path, observer: Observer, *, overwrite: b
         # The ledger holds moderators' corrections too, which are no fair sample to score.
         sending.learn(replace(queues, model=staging), rows, observer, intake, scored=False)
         observer.raise_failures()
-        if not built or not scripts.run(connection, "switch", name, staging, built.generation):
+        generation = built.generation if built else ""
+        outcome = scripts.run(connection, "switch", name, staging, generation, int(overwrite))
+        if outcome == b"occupied":
+            raise occupied
+        if outcome == b"gone":
             raise ModelError(f"another import into {name!r} took over; this one changed nothing")
-        return int(connection.hlen(keys.ledger(built.generation)))
+        return int(connection.hlen(keys.ledger(generation)))
     finally:
         models.drop(connection, staging)

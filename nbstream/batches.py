@@ -3,65 +3,30 @@
 import logging
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
+
+from redis import OutOfMemoryError
 
 from nbstream.errors import MissingModelError, ModelError, OverloadedError, UnavailableError
 from nbstream.link import Link
-from nbstream.rows import Row, clean_text
+from nbstream.rows import clean_text
 from nbstream.schema import Settings
-from nbstream.store import keys, models, scripts, wire
+from nbstream.store import keys, limits, models, scripts, wire
 from nbstream.store.connection import Redis, eviction_error
 from nbstream.store.keys import Lane
 
 logger = logging.getLogger(__name__)
 
-CLASSIFY_ROWS = 5000
-EXPLAIN_ROWS = 250
-BATCH_CHARACTERS = 1_000_000
 COMPILING = (
     "Compiling nbstream's inner loops; this happens once per install and takes under a minute"
 )
 
+_LARGE_BYTES = 50_000
 _POLL_MILLISECONDS = 500
 _START_WORKER = "start one with `nbstream worker` on the same Redis URL"
-
-
-def learn_rows_at_once(settings: Settings) -> int:
-    """Tweets in one commit of about 100 ms. Word pairs make `auto` write three times as much."""
-    return 3000 if settings.algorithm == "auto" else 9000
-
-
-def split_mixed(rows: Sequence[Row]) -> Iterator[tuple[Lane, list[Row]]]:
-    """Split rows by lane into as few batches as keep each id's order, labelled rows first."""
-    early: list[Row] = []
-    texts: list[Row] = []
-    late: list[Row] = []
-    classified: set[str | None] = set()
-    answered: set[str | None] = set()
-
-    def close() -> Iterator[tuple[Lane, list[Row]]]:
-        parts: list[tuple[Lane, list[Row]]] = [
-            ("learn", early),
-            ("classify", texts),
-            ("learn", late),
-        ]
-        yield from ((lane, part.copy()) for lane, part in parts if part)
-        for each in (early, texts, late, classified, answered):
-            each.clear()
-
-    for row in rows:
-        if row.text is not None and row.label is None:
-            if row.id and row.id in answered:
-                yield from close()
-            texts.append(row)
-            classified.add(row.id)
-        elif late or (row.id and row.id in classified):
-            late.append(row)
-            answered.add(row.id)
-        else:
-            early.append(row)
-    yield from close()
 
 
 def _packed(batch: wire.Batch) -> bytes:
@@ -94,10 +59,10 @@ def _refusal(cause: str, figure: int, limit: int) -> OverloadedError:
 
 @dataclass
 class Queues:
-    """One model's way onto the queues. Waits end after `patience` seconds without progress.
+    """One model's way onto the queues. A wait ends after `patience` seconds without room or a worker.
 
-    If `refuses_at_once`, as for one HTTP request, a lane's first batch does not wait for room, and
-    the later ones are taken whatever the pressure.
+    If `refuses_at_once`, as for one HTTP request, a batch does not wait for room. Nor is one refused
+    once a batch of its lane, or any text to classify, has gone in: the caller could not safely resend.
     """
 
     link: Link
@@ -113,12 +78,11 @@ class Queues:
 
     def submit(self, lane: Lane, batch: wire.Batch, *, awaited: bool, urgent: bool = False) -> str:
         """Queue a batch, slowing down under pressure. Give its id."""
-        urgent = urgent or (self.refuses_at_once and lane in self._entered)
+        urgent = urgent or (self.refuses_at_once and bool(self._entered & {lane, "classify"}))
         header = wire.Header.of(lane, batch, awaited=awaited, urgent=urgent)
-        arguments = self.model, wire.pack(header), _packed(batch)
-        last_seen, deadline = None, 0.0
+        rows, last_seen, deadline = _packed(batch), None, 0.0
         while True:
-            cause, figure, limit = scripts.run(self.connection, "submit", *arguments)
+            cause, figure, limit = self._offer(header, rows)
             if cause == b"accepted":
                 self.workers = max(1, figure)
                 self._entered.add(lane)
@@ -140,6 +104,14 @@ class Queues:
             if cause == b"full" or self.refuses_at_once or time.monotonic() >= deadline:
                 raise _refusal(cause.decode(), figure, limit)
             time.sleep(0.05)
+
+    def _offer(self, header: wire.Header, rows: bytes) -> list[Any]:
+        # Lua hashes and copies each argument, which would be half of Redis's work for a classification.
+        if len(rows) > _LARGE_BYTES and header.lane == "classify":
+            with suppress(OutOfMemoryError):
+                self.connection.set(keys.batch_rows(header.id), rows, ex=limits.RECEIPT_SECONDS)
+                rows = b""
+        return list(scripts.run(self.connection, "submit", self.model, wire.pack(header), rows))
 
     def _create_model(self, *, wanted: bool) -> None:
         if not wanted or keys.STAGING_MARK in self.model:
@@ -207,15 +179,9 @@ class Flight:
         self._queues, self._lane = queues, lane
         self._out: deque[tuple[str, Callable[[list[wire.Reply]], None]]] = deque()
 
-    def send(
-        self,
-        batch: wire.Batch,
-        on_reply: Callable[[list[wire.Reply]], None],
-        *,
-        urgent: bool = False,
-    ) -> None:
+    def send(self, batch: wire.Batch, on_reply: Callable[[list[wire.Reply]], None]) -> None:
         try:
-            sent = self._queues.submit(self._lane, batch, awaited=True, urgent=urgent)
+            sent = self._queues.submit(self._lane, batch, awaited=True)
         except MissingModelError:
             if self._lane == "learn" or batch.inspect:
                 raise

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from nbstream import backup, columns, retrying, sending
-from nbstream.batches import BATCH_CHARACTERS, Queues, learn_rows_at_once
+from nbstream.batch_sizes import BATCH_CHARACTERS, learn_rows_at_once
+from nbstream.batches import Queues
 from nbstream.errors import InputError, MissingModelError, ModelError
 from nbstream.link import Link
 from nbstream.location import locate, model_name
@@ -261,7 +262,7 @@ class Client:
     @_explained
     def export_file(self, path: PathLike) -> int:
         """Write the settings and the learned texts as of one moment. Give the number of texts."""
-        return backup.export_model(self._redis, self._require(), Path(path))
+        return backup.export_model(self._redis, self.model, Path(path))
 
     @_explained
     def import_file(

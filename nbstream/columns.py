@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from itertools import islice
 from typing import Any
 
-from nbstream.batches import BATCH_CHARACTERS
+from nbstream.batch_sizes import BATCH_CHARACTERS
 from nbstream.errors import Failure, InputError, RowError
 from nbstream.observer import Observer
 from nbstream.rows import MAX_TEXT_LENGTH, Row, canonical_row, clean_id, clean_text, make_row
@@ -17,7 +17,12 @@ def column(values: Any, name: str) -> Iterable[Any]:
     if isinstance(values, str | int):
         return [values]
     if isinstance(values, bytes | Mapping) or getattr(values, "ndim", 1) != 1:
-        raise InputError(f"{name} must be one column of values, not a {type(values).__name__}")
+        hint = '; for a table of rows, give to_dict("records")' * (name == "rows")
+        raise InputError(
+            f"{name} must be one column of values, not a {type(values).__name__}{hint}"
+        )
+    if isinstance(values, set | frozenset) and name in ("texts", "labels"):
+        raise InputError(f"{name} must be in order, which a set is not")
     return values.tolist() if hasattr(values, "tolist") else values  # type: ignore[no-any-return]
 
 

@@ -1,12 +1,16 @@
 """Cut a stream of rows into batches: by size or, for a live stream, when it falls silent."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
-from nbstream.batches import BATCH_CHARACTERS
+from nbstream.batch_sizes import BATCH_CHARACTERS
+from nbstream.errors import NbstreamError
 from nbstream.rows import Row
+
+logger = logging.getLogger(__name__)
 
 _SILENCE_SECONDS = 0.005
 _LONGEST_WAIT_SECONDS = 0.2
@@ -73,5 +77,7 @@ class Pacer:
                         self._on_idle()
                     except BaseException as error:  # noqa: BLE001  # raised again in the caller's thread
                         self._error = error
+                        if isinstance(error, NbstreamError):  # the next row may be long in coming
+                            logger.warning("The stream ends at its next row: %s", error)
                         return
                 seen = now

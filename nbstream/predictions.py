@@ -6,11 +6,9 @@ from typing import Any, Self, overload
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
 from nbstream.store import wire
 
-Matrix = NDArray[np.float32]
 _DECIMALS = 8  # the probabilities are float32; more digits would be noise
 
 
@@ -33,15 +31,6 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
         return dict(msgspec.to_builtins(self))
 
 
-def top_labels(matrix: Matrix) -> tuple[NDArray[np.intp], Matrix]:
-    """Each row's best column and its probability; -1 and 0 for a row with no prediction."""
-    if not matrix.shape[1]:
-        return np.full(len(matrix), -1), np.zeros(len(matrix), np.float32)
-    best = matrix.argmax(axis=1)
-    confidence = matrix[np.arange(len(matrix)), best]
-    return np.where(confidence > 0, best, -1), confidence
-
-
 class Predictions(Sequence[Prediction]):
     """Predictions in input order.
 
@@ -59,7 +48,9 @@ class Predictions(Sequence[Prediction]):
             {n for reply in replies for n in reply.classes}, key=str.casefold
         )
         columns = {name: column for column, name in enumerate(self.classes)}
-        self.matrix: Matrix = np.zeros((sum(r.size for r in replies), len(columns)), np.float32)
+        self.matrix: wire.Matrix = np.zeros(
+            (sum(r.size for r in replies), len(columns)), np.float32
+        )
         self._ids, self._metas = ids, metas
         self._reasons: dict[int, str] = {}
         self._explanations: dict[int, dict[str, Any] | None] = {}
@@ -82,7 +73,7 @@ class Predictions(Sequence[Prediction]):
     @cached_property
     def labels(self) -> list[str | None]:
         names = np.array([*self.classes, None], object)
-        return list(names[top_labels(self.matrix)[0]].tolist())
+        return list(names[wire.top_labels(self.matrix)[0]].tolist())
 
     def unlabelled(self) -> list[int]:
         """The positions of the texts that got no label."""

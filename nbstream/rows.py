@@ -17,11 +17,13 @@ MAX_TEXT_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 200
 MAX_ID_LENGTH = 1000
 MAX_LABELS = 1000
+MAX_META_BYTES = 100_000
+MAX_META_DEPTH = 50
 
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u00ad"))
-_NO_LABEL = {"", "nan", "null"}
+_NO_LABEL = {"", "nan", "null", "#n/a"}
 
 
 class Row(msgspec.Struct, array_like=True, gc=False):
@@ -38,6 +40,10 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     position: int = 0
     source: str | None = None
     record: Any = None  # the input's columns, for output that repeats them
+
+    @property
+    def forgets(self) -> bool:
+        return self.text is None and self.label is None
 
     @property
     def is_blank(self) -> bool:
@@ -74,7 +80,8 @@ def _string(value: Any, what: str) -> str | None:
         return str(value).lower()
     if isinstance(value, Number):
         return None if value != value else str(value).removesuffix(".0")
-    raise InputError(f"the {what} must be a string or a number, not {type(value).__name__}")
+    hint = "; give one object per row, not one per column" * isinstance(value, dict | list)
+    raise InputError(f"the {what} must be a string or a number, not {type(value).__name__}{hint}")
 
 
 def clean_text(value: Any) -> str:
@@ -123,6 +130,26 @@ def clean_id(value: Any) -> str | None:
     return identifier or None
 
 
+def _depth_within(value: Any, levels: int) -> bool:
+    inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return levels >= 0 and all(_depth_within(item, levels - 1) for item in inner)
+
+
+def checked_meta(meta: Any) -> Any:
+    """Refuse a meta that could not make the way to a worker and back."""
+    try:
+        encoded = msgspec.json.encode(meta)
+        nested = encoded.count(b"[") + encoded.count(b"{") > MAX_META_DEPTH
+        fits = not nested or _depth_within(msgspec.json.decode(encoded), MAX_META_DEPTH)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise InputError(f"the meta is not JSON data: {error}") from None
+    if not fits or len(encoded) > MAX_META_BYTES:
+        raise InputError(
+            f"the meta is over {MAX_META_BYTES:,} bytes or {MAX_META_DEPTH} levels deep"
+        )
+    return meta
+
+
 def make_row(
     text: Any,
     label: Any = None,
@@ -153,6 +180,8 @@ def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Ro
         return Row(None, None, identifier, None, position, source)
     get = item.get
     row = make_row(get("text"), get("label"), get("id"), get("meta"), position, source)
+    if row.meta is not None:
+        checked_meta(row.meta)
     if row.text is not None and "text" not in item:
         raise InputError('the row needs a "text", or an "id" with a "label"')
     return row

@@ -32,6 +32,7 @@ class Settings(BaseModel):
     @field_validator("labels", mode="before")
     @classmethod
     def _clean_labels(cls, labels: Any) -> Any:
+        labels = labels.split(",") if isinstance(labels, str) else labels
         if not isinstance(labels, list | tuple | set):
             return labels
         return list(dict.fromkeys(filter(None, map(clean_label, labels))))

@@ -5,14 +5,8 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
-from nbstream.batches import (
-    CLASSIFY_ROWS,
-    EXPLAIN_ROWS,
-    Flight,
-    Queues,
-    learn_rows_at_once,
-    split_mixed,
-)
+from nbstream.batch_sizes import CLASSIFY_ROWS, EXPLAIN_ROWS, learn_rows_at_once, split_mixed
+from nbstream.batches import Flight, Queues
 from nbstream.columns import text_batches
 from nbstream.errors import Failure, InputError, RowError
 from nbstream.observer import Observer
@@ -48,6 +42,8 @@ def admitted(
 ) -> Iterator[Row]:
     """Skip rows that have nothing to teach, and refuse labels that the model cannot take."""
     for row in rows:
+        if not mixed:
+            row.meta = None
         if row.label is None:
             if mixed or row.text is None:
                 yield row
@@ -93,9 +89,8 @@ def learn(
     def send(part: list[Row], then: wire.Refit = "no") -> None:
         nonlocal sent
         sent += len(part)
-        only_frees_memory = not any(row.label for row in part)
         batch = wire.Batch.of(part, refit=then, scored=scored)
-        flight.send(batch, partial(count, part), urgent=only_frees_memory)
+        flight.send(batch, partial(count, part))
 
     rest = Pacer(learn_rows_at_once(intake.settings), send, flight.land if live else None).run(rows)
     if total := sent + len(rest):
@@ -168,12 +163,9 @@ def push(
     def send(mixed: list[Row]) -> None:
         for lane, part in split_mixed(mixed):
             batch = wire.Batch.of(part, with_meta=lane == "classify")
-            only_frees_memory = lane == "learn" and not batch.labels
-            queues.submit(lane, batch, awaited=False, urgent=urgent or only_frees_memory)
-            forgetting = [row for row in part if row.text is None and row.label is None]
-            others = (
-                [row for row in part if row.text is not None or row.label] if forgetting else part
-            )
+            queues.submit(lane, batch, awaited=False, urgent=urgent)
+            forgetting = [row for row in part if row.forgets]
+            others = [row for row in part if not row.forgets] if forgetting else part
             for outcome, own in ((lane, others), ("forget", forgetting)):
                 counters[outcome] += len(own)
                 observer.on_outcome(outcome, own)

@@ -7,6 +7,7 @@ import pytest
 
 import nbstream
 from benchmarks.harness import wait_until
+from nbstream.observer import Observer
 from tests.support import PHONES, generated, reference_counts, stored_counts, stored_ledger
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -94,3 +95,24 @@ def test_a_stored_model_of_format_1_opens_whole(tmp_path):
         assert nb.learn([None], ["positive"], ["late"]).learned == 1
         assert nb.forget(["0"]).forgotten == 1
         assert nb.check().ok
+
+
+def test_texts_learned_during_an_import_are_not_replaced_unasked(nb):
+    class Meanwhile(Observer):
+        def on_total(self, _rows):
+            nb.learn(*PHONES)
+
+    with pytest.raises(nbstream.ModelError, match="--replace"):
+        nb.import_file(FIXTURES / "export-1.jsonl.gz", observer=Meanwhile())
+    assert nb.stats().texts == 2
+
+
+def test_a_model_of_another_tokeniser_can_be_rebuilt(nb, tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("nbstream.store.models.TOKENISER_VERSION", 0)
+        nb.create()
+    with pytest.raises(nbstream.ModelError, match="rebuild"):
+        nb.learn(*PHONES)
+    nb.export_file(tmp_path / "model.gz")
+    nb.import_file(tmp_path / "model.gz")
+    assert nb.learn(*PHONES).learned == 2

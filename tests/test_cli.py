@@ -127,6 +127,8 @@ def test_csv_output_repeats_the_columns_and_is_safe_in_a_spreadsheet(cli, nb, tm
     assert header == ["", "text", "n", "n", "predicted_label", "confidence"]
     assert first[:5] == ["1", "'=love()", "-3", "'@x", "'=good"]
     assert second == ["2", "", "'+a", "", "", ""]
+    cli("classify", tmp_path / "out.csv", "--output", tmp_path / "again.csv")
+    assert (tmp_path / "again.csv").read_bytes() == (tmp_path / "out.csv").read_bytes()
     assert cli.lines("classify", tmp_path / "in.csv", "--keep", "text")[0]["meta"] == {
         "text": "=love()"
     }

@@ -164,6 +164,20 @@ def test_a_silent_workers_batch_is_taken_over(server, alone):
         assert stored_counts(drained(alone)) == reference_counts(zip(texts, labels, strict=True))
 
 
+def test_a_batch_in_hand_is_done_after_a_long_outage(server, alone):
+    with Workers(server.url, 1):
+        alone.create()
+        server.redis.set(keys.pause("default"), "keeps the batch in the worker's hand")
+        alone.push([{"text": "a", "label": "x"}])
+        wait_until(lambda: server.redis.hlen(keys.leases()))
+        server.redis.config_set("appendfsync", "always")
+        server.redis.expire(keys.pause("default"), 5)
+        server.kill()
+        time.sleep(23)  # longer than the worker retries a command and then its goodbye
+        server.start()
+        assert drained(alone, 20).stats().texts == 1
+
+
 def test_a_text_that_fails_takes_no_other_with_it(alone, faulty, tmp_path):
     (tmp_path / "poison").touch()
     texts, labels = generated(100)

@@ -1,3 +1,5 @@
+import json
+
 import httpx
 import pytest
 
@@ -90,3 +92,10 @@ def test_a_redis_that_evicts_is_refused(server, hasty):
     with pytest.raises(nbstream.UnavailableError, match="maxmemory-policy allkeys-lru"):
         hasty.learn(*PHONES)
     assert "maxmemory-policy" in Command("--redis", server.url)("worker", code=1).stderr
+
+
+def test_an_inbox_that_fills_redis_still_drains(server, alone):
+    server.redis.rpush(keys.inbox("default"), *[json.dumps({"text": "x " * 100})] * 60_000)
+    server.redis.config_set("maxmemory", server.redis.info("memory")["used_memory"])
+    with Workers(server.url, 1):
+        assert drained(alone).stats().unread == 60_000

@@ -298,3 +298,30 @@ def test_the_spool_interleaves_on_disk_and_keeps_each_ids_order(monkeypatch):
     mixed = list(spool.Spool(rows, spool.scattered))
     assert sorted(mixed, key=lambda row: int(row.id)) == rows
     assert 50 < sum(row.label == "late" for row in mixed[:200]) < 150
+
+
+@pytest.mark.parametrize("header", ["", "id,text,label\n"])
+def test_a_columns_number_is_never_matched_against_a_cell(read, header):
+    found = read(header + "1,good,3\n2,bad,2\n3,fine,3\n", text_field="2", label_field="3")
+    assert found == [("good", "3"), ("bad", "2"), ("fine", "3")]
+
+
+@pytest.mark.parametrize(
+    "content", ["Wow loved this place\tpos\nNot tasty at all\tneg\n", "nice\t1\npoor\t0\n"]
+)
+def test_text_tab_label_is_not_read_backwards(read, content):
+    with pytest.raises(InputError, match="by number"):
+        read(content, "in.tsv")
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("這家餐廳的服務態度非常好，下次還會再來", "big5"),
+        ("Очень хороший товар, всем советую", "cp1251"),
+        ("好", "gb18030"),
+        ("café", "cp1252"),
+    ],
+)
+def test_older_encodings_are_told_apart(read, text, encoding):
+    assert read(f'text,label\n"{text}",a\n'.encode(encoding)) == [(text, "a")]

@@ -8,6 +8,7 @@ import pytest
 
 import nbstream
 from benchmarks.harness import wait_until
+from nbstream.store import ledger, models
 from tests.support import PHONES, drained, generated, stored_ledger
 
 
@@ -130,3 +131,29 @@ def test_the_cap_on_remembered_texts_drops_the_oldest(nb):
     assert nb.link.connection.memory_usage(f"nbstream:model:{nb.model}:remembered", 0) < 0.2 * 2**20
     assert dict(nb.forget([0, 4999])) == {"forgotten": 1, "unknown": 1}
     assert len(nb.review(200)) <= 200
+
+
+def test_a_later_classification_does_not_overtake_a_queued_label_or_forget(nb):
+    nb.learn(*PHONES)
+    nb.classify(["first text", "to forget"], [1, 2])
+    redis = nb.link.connection
+    with ledger.paused(redis, models.find(redis, nb.model)):
+        nb.push([{"id": 1, "label": "good"}, {"id": 2, "forget": True}])
+        nb.classify(["first text, edited", "sent anew"], [1, 2])
+    assert stored_ledger(drained(nb))["1"] == ("first text", "good")
+    assert dict(nb.learn([None, None], ["bad", "bad"], [1, 2])).items() >= {
+        ("replaced", 1),
+        ("learned", 1),
+    }
+    assert stored_ledger(nb)["2"] == ("sent anew", "bad")
+
+
+@pytest.mark.parametrize(
+    "meta",
+    [object(), "x" * 200_000, json.loads("[" * 60 + "]" * 60)],
+    ids=["type", "size", "depth"],
+)
+def test_a_meta_that_could_not_come_back_is_refused(nb, meta):
+    with pytest.raises(nbstream.RowError, match="row 1: the meta"):
+        nb.push([{"text": "a", "label": "x"}, {"text": "b", "meta": meta}])
+    assert nb.models() == []

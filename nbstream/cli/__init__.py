@@ -34,6 +34,10 @@ class _Commands(click.Group):
             say(f"nbstream: {error}")
             sys.exit(1)
         except KeyboardInterrupt:
+            if context.invoked_subcommand in ("learn", "push"):
+                say(
+                    "Interrupted. What was sent still goes through; learning it again changes nothing."
+                )
             sys.exit(130)
 
 

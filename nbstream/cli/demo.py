@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import click
 
-from nbstream.cli.common import connected, server_options
+from nbstream.cli.common import connected, say, server_options
 from nbstream.cli.serving import workers_in_background
 
 _POSTS_AT_ONCE = 10
@@ -27,6 +27,10 @@ def demo() -> None:
     labels, texts = zip(*(line.split("\t") for line in sample.splitlines()), strict=True)
     print(f"Streaming {len(texts)} model-written, model-labelled posts in English and Chinese.")
     print("Each is scored before it is learned.", flush=True)
+    from nbstream.batches import COMPILING
+    from nbstream.model.warm_up import warm_up
+
+    warm_up(lambda: say(COMPILING))  # once here, rather than in both workers
     with (
         tempfile.TemporaryDirectory(prefix="nbstream-") as folder,
         connected(brings_workers=True, data_dir=folder) as client,

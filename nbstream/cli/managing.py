@@ -95,6 +95,8 @@ def failed(retry: bool, clear: bool, as_json: bool) -> None:
 @server_options
 def export(file: Path) -> None:
     """Back the model up to one file."""
+    if str(file) == "-":
+        raise click.UsageError("give a file's name, or /dev/stdout")
     with connected() as client:
         say(f"Exported {counted(client.export_file(file), 'text')} to {file}.")
 

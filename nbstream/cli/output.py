@@ -16,26 +16,22 @@ import click
 import msgspec
 
 from nbstream.cli.common import plain
-from nbstream.errors import InputError
 from nbstream.files import replacing
 from nbstream.predictions import Prediction
+from nbstream.readers.tables import FORMULA, PREDICTION_COLUMNS
 from nbstream.rows import Row
 
 #: Takes a batch's rows (none for pushed texts) and their predictions.
 Writer = Callable[[Sequence[Row], Sequence[Prediction]], None]
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
-_FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
 _FEATURES_SHOWN = 6
 _encode_lines = msgspec.json.Encoder().encode_lines
 
 
 def json_lines(file: IO[bytes]) -> Writer:
     def write(_rows: Sequence[Row], predictions: Sequence[Prediction]) -> None:
-        try:
-            file.write(_encode_lines(predictions))
-        except UnicodeEncodeError:
-            raise InputError("a row's meta holds half a character (a lone surrogate)") from None
+        file.write(_encode_lines(predictions))
         file.flush()
 
     return write
@@ -92,7 +88,7 @@ def as_text_cell(value: Any) -> str:
     """
     if not isinstance(value, str):
         value = "" if value is None else json.dumps(value, ensure_ascii=False)
-    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else str(value)
+    return f"'{value}" if FORMULA.match(value) and not _NUMBER.fullmatch(value) else str(value)
 
 
 @contextmanager
@@ -123,9 +119,7 @@ def _spreadsheet(file: IO[bytes]) -> Iterator[Writer]:
         # The byte-order mark tells Excel that it is UTF-8.
         text = io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="")
         sheet = csv.writer(text)
-        sheet.writerow(
-            [*(as_text_cell(name) for name, _ in columns), "predicted_label", "confidence"]
-        )
+        sheet.writerow([*(as_text_cell(name) for name, _ in columns), *PREDICTION_COLUMNS])
         for line in waiting:
             for own, values, label, sure in json.loads(line):
                 cells = [""] * len(columns)

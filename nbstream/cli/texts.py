@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Iterable
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,7 +35,8 @@ def open_inputs(paths: tuple[str, ...], **options: Any) -> "Inputs":
 
 def _print_report(report: "Report", sentence: str, *, as_json: bool) -> None:
     """`sentence` tells of the report's first counter; the others follow where they are not 0."""
-    others = [f"{count:,} {name}" for name, count in list(report)[1:] if count]
+    rest = [(name, count) for name, count in list(report)[1:] if count]
+    others = [f"{count:,} {name.removesuffix('s' * (count == 1))}" for name, count in rest]
     print(report.model_dump_json() if as_json else "; ".join([sentence, *others]) + ".")
 
 
@@ -106,7 +108,9 @@ def classify(
         rows: Iterable[Row | Failure] = [
             Row(t, record=(["text"], [t])) for t in map(clean_text, texts)
         ]
-        live = False
+        live, say_once = False, cache(say)
+        if paths and " " in paths[0] and not Path(paths[0]).exists():
+            raise InputError(f"there is no file {paths[0]!r}; to classify a text, give it with -t")
         if paths:
             rows = open_inputs(paths, labels="ignored", with_records=suffix == ".csv", **options)
             live = rows.is_live
@@ -121,6 +125,8 @@ def classify(
                 for place in predictions.unlabelled():
                     if isinstance(row := batch[place], Unreadable):
                         made[place].reason = row.reason
+                if not predictions.classes:
+                    say_once(f"No prediction: {made[-1].reason}.")
                 write(batch, made)
 
             good = reporter.good(rows, keep_places=True)

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbstream.engine.replica import Replica
-from nbstream.predictions import top_labels
 from nbstream.rows import text_id
 from nbstream.store import wire
 from nbstream.store.remembered import Classified
@@ -32,7 +31,7 @@ def texts_to_keep(
     keep = wire.Keep(seconds=settings.remember_days * 86_400, cap=settings.remember_mb * 2**20)
     if not (keep.seconds and keep.cap):
         return keep
-    best, confidence = top_labels(reply.probabilities())
+    best, confidence = wire.top_labels(reply.probabilities())
     names = [*reply.classes, ""]
 
     def entry(row: int) -> str:

@@ -98,7 +98,7 @@ class Learning:
             replica.catch_up(self._lease.tip)
             if not (refit.is_stale(replica) if forced else refit.is_due(replica)):
                 return
-            state = refit.refit(replica, self._pause)
+            state = refit.refit(replica, self._has_turn)
         except INTERRUPTIONS:
             raise
         except Exception as error:  # noqa: BLE001  # the old blend still works, and no row is at fault
@@ -106,9 +106,6 @@ class Learning:
         else:
             self._record_only([], state=state, last=False)
             replica.catch_up()
-
-    def _pause(self) -> None:
-        self._has_turn()
 
     def _record_only(
         self, rows: Rows, reason: str = "", *, state: list[str] | None = None, last: bool

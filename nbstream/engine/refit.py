@@ -32,11 +32,11 @@ def is_due(replica: Replica) -> bool:
     return is_stale(replica) and replica.now() >= replica.fit.next_at
 
 
-def _blend(replica: Replica, pause: Callable[[], None]) -> Blend:
+def _blend(replica: Replica, give_way: Callable[[], object]) -> Blend:
     connection, generation, tip = replica.connection, replica.model.generation, replica.tip
 
-    def pause_unchanged() -> None:
-        pause()
+    def give_way_unchanged() -> None:
+        give_way()
         if replica.tip != tip:
             raise LeaseLostError
 
@@ -49,13 +49,13 @@ def _blend(replica: Replica, pause: Callable[[], None]) -> Blend:
     if settings.strict_holdout:  # these texts gave no counts, so there is nothing to leave out
         copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
     labels = [entry.label for entry in sample]
-    return fit_blend(replica.classifier, texts, labels, copies, pause_unchanged)
+    return fit_blend(replica.classifier, texts, labels, copies, give_way_unchanged)
 
 
-def refit(replica: Replica, pause: Callable[[], None]) -> list[str]:
+def refit(replica: Replica, give_way: Callable[[], object]) -> list[str]:
     """Fields and values for the model's state. Needs the turn, so that ledger and replica agree."""
     started = time.process_time()
-    blend = _blend(replica, pause) if len(replica.classifier.labels) > 1 else None
+    blend = _blend(replica, give_way) if len(replica.classifier.labels) > 1 else None
     wait = (time.process_time() - started) / _TIME_SHARE
     next_at = min(max(replica.fit.next_at, replica.now() - _BURST_SECONDS), replica.now()) + wait
     fit = Fit(blend, replica.changes, replica.texts, next_at)

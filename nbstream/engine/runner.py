@@ -51,7 +51,7 @@ class Runner:
     def _request_refit(self, model: str) -> None:
         if not self._connection.exists(keys.open_batches(model, "learn")):
             batch = wire.Batch([], refit="if_cheap")
-            header = wire.Header.of("learn", batch, awaited=False, urgent=True)
+            header = wire.Header.of("learn", batch, awaited=False)
             scripts.run(self._connection, "submit", model, wire.pack(header), wire.pack(batch))
 
     def _replica(self, lease: Lease) -> Replica:

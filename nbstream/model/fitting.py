@@ -23,7 +23,7 @@ _CELLS_AT_ONCE = 8000
 # L2 penalties toward the default blend. Leave-one-out misleads on few texts, so they start strong.
 _PULL_TEXTS, _LEAST_PULL, _OWN_PULL, _PRIOR_PULL = 2000, 0.1, 3.0, 20.0
 
-Pause = Callable[[], None]
+GiveWay = Callable[[], None]
 
 
 def sample_size(classifier: Classifier) -> int:
@@ -164,12 +164,12 @@ class _Problem:
         return gradient, hessian
 
 
-def _minimise(problem: _Problem, centre: Array, penalty: Array, pause: Pause) -> Array:
+def _minimise(problem: _Problem, centre: Array, penalty: Array, give_way: GiveWay) -> Array:
     """Newton's method with step halving, on the loss plus an L2 pull toward `centre`."""
     weights, probabilities = centre, problem.predict(centre)
     loss = problem.loss(probabilities)
     for _ in range(20):
-        pause()
+        give_way()
         gradient, hessian = problem.derivatives(probabilities)
         step = np.linalg.solve(hessian + np.diag(penalty), gradient + penalty * (weights - centre))
         for size in 0.5 ** np.arange(10):
@@ -191,11 +191,11 @@ def fit_blend(
     texts: Sequence[str],
     labels: Sequence[str],
     copies: Sequence[int],
-    pause: Pause = lambda: None,
+    give_way: GiveWay = lambda: None,
 ) -> Blend:
     """Fit on counted `texts`, given how many copies of each are counted, itself included.
 
-    `pause` is called every few tens of milliseconds, and must leave the counts as they are.
+    `give_way` is called every few tens of milliseconds, and must leave the counts as they are.
     """
     columns = {label: column for column, label in enumerate(classifier.labels)}
     width, shares = len(columns), shares_of(classifier.words).tolist()
@@ -204,7 +204,7 @@ def fit_blend(
     step = max(1, min(_CELLS_AT_ONCE // width, sample_size(classifier) // 8))
     parts = []
     for part in (usable[first : first + step] for first in range(0, len(usable), step)):
-        pause()
+        give_way()
         features = classifier.features([texts[i] for i in part])
         numbers = np.array([columns[labels[i]] for i in part])
         found, whole = signals(
@@ -232,7 +232,7 @@ def fit_blend(
     centre = np.zeros(len(penalty))
     centre[: _SIGNALS + 1] = [*DEFAULT_BLEND.weights, DEFAULT_BLEND.prior]
     problem = _Problem(shared, own, targets)
-    weights, own_weights = problem.split(_minimise(problem, centre, penalty, pause))
+    weights, own_weights = problem.split(_minimise(problem, centre, penalty, give_way))
 
     terms = {
         label: LabelBlend(share, fitted[0], fitted[1], fitted[2:])

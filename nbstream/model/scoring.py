@@ -108,18 +108,21 @@ def _put_row(weigher: Weigher, row: int, tag: int, weights: Array) -> None:
 
 @kernel
 def _add_rows(cache: Array, rows: Array, count: int, out: Array) -> None:
-    if len(out) > 4:
+    if not 3 <= len(out) <= 4:
         for index in range(count):
             weights = cache[rows[index]]
             for column in range(len(out)):
                 out[column] += weights[column]
         return
-    a = b = c = d = 0.0  # up to three labels, the sums fit in registers
+    a = b = c = d = 0.0  # for two or three labels, the sums fit in registers
     for index in range(count):
         row = np.uint64(rows[index])
         a, b, c, d = a + cache[row, 0], b + cache[row, 1], c + cache[row, 2], d + cache[row, 3]
-    for column in range(len(out)):
-        out[column] += (a, b, c, d)[column]
+    out[0] += a
+    out[1] += b
+    out[2] += c
+    if len(out) == 4:
+        out[3] += d
 
 
 @kernel

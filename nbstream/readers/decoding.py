@@ -16,6 +16,7 @@ from nbstream.rows import MAX_TEXT_LENGTH
 _HEAD_BYTES = 1 << 16
 _LONGEST_LINE = 8 * MAX_TEXT_LENGTH  # JSON may spell a character in six
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp1252"]
+_ENCODINGS += ["big5", "cp1251", "cp932", "cp949"]  # or they would be taken for the last two
 _NOT_ASCII = re.compile("[^\x00-\x7f\ufffd]")
 _replaced = 0
 

@@ -83,6 +83,9 @@ def looks_labelled(text: Text) -> bool:
     pairs = [line.split("\t") for line in lines if "\t" in line]
     if 2 * len(pairs) <= len(lines) - 1 or not pairs or median(map(len, pairs)) != 2:
         return False
+    before, after = (median(len(pair[side].split()) for pair in pairs) for side in (0, 1))
+    if before > max(2, after) or all(pair[1].strip().isdecimal() for pair in pairs[-5:]):
+        return False  # text, tab, label
     if len(pairs) < 5:
         return True
     labels = Counter(pair[0] for pair in pairs)

@@ -14,9 +14,9 @@ from nbstream.errors import Failure, InputError
 from nbstream.readers import delimited, json_records, label_studio
 from nbstream.readers.decoding import Source, Text, replaced_bytes
 from nbstream.readers.feeds import FEEDS, feed_shape
-from nbstream.readers.objects import Objects, Shape, object_rows
+from nbstream.readers.objects import Objects, Shape, dig, object_rows
 from nbstream.readers.options import Options
-from nbstream.readers.tables import numbered_header, table_rows
+from nbstream.readers.tables import by_number, header_options, numbered, table_rows
 from nbstream.rows import MAX_TEXT_LENGTH, Row, make_row
 
 Rows = Iterator[Row | Failure]
@@ -69,7 +69,7 @@ class Inputs:
             raise InputError(f"cannot read {error.filename or name}: {error.strerror}") from None
         if replaced := replaced_bytes() - replaced_before:
             options.say(
-                f"replaced {replaced:,} undecodable bytes; if that is a surprise, try --encoding"
+                f"replaced {replaced:,} undecodable byte(s); if that is a surprise, try --encoding"
             )
 
     def _stream_rows(self, source: Source, options: Options) -> Rows:
@@ -97,6 +97,8 @@ class Inputs:
             source, records = f"{text.name}, line", json_records.line_records(text, events=events)
         first = list(islice(records, 1))
         shape: Shape = Objects(options)
+        if first and dig(first[0][1], "nbstream_export"):
+            raise InputError(f"{text.name} is an export; restore it with `nbstream import`")
         if options.format in FEEDS:
             shape = feed_shape(options.format, options)
         elif options.format == "label-studio" or (first and label_studio.is_task(first[0][1])):
@@ -115,7 +117,7 @@ def _line_rows(text: Text, options: Options, *, labelled: bool) -> Rows:
 
 def _delimited_rows(text: Text, options: Options, *, is_table: bool) -> Rows:
     """`is_table`: the name or --format says so. Otherwise only a header makes it one."""
-    separator, header = delimited.sniff(text, options)
+    separator, header = delimited.sniff(text, header_options(options))
     if header is None:
         return iter(())
     first_line = next(number for number, line in enumerate(text.head, 1) if line.strip())
@@ -128,8 +130,7 @@ def _delimited_rows(text: Text, options: Options, *, is_table: bool) -> Rows:
             return _line_rows(text, options, labelled=True)
         if not is_table and options.labels != "required":
             return _line_rows(text, options, labelled=False)
-    if header.named < 2:
-        header = numbered_header(options, len(header.cells)) or header
+    header = numbered(header) if by_number(options) else header
     padded = f"{separator} " in text.head[max(0, -header.earliness - 1)] and header.earliness < 0
     cells = delimited.split(text.lines(), separator, padded=padded)
     return table_rows(text.name, f"{text.name}, line", cells, header, options)
@@ -150,7 +151,15 @@ def _folder_rows(folder: Path, options: Options) -> Rows:
     """Each file is a text, and the subfolder it is in names its label."""
     options.say("a text per file" + ", labelled by its subfolder" * (options.labels != "ignored"))
     within = (path.relative_to(folder) for path in sorted(folder.rglob("*")) if path.is_file())
-    for number, path in enumerate(filter(_is_content, within), 1):
+    paths = list(filter(_is_content, within))
+    if options.labels != "ignored" and paths:
+        if all(len(path.parts) == 1 for path in paths) and options.labels == "required":
+            raise InputError(f"{folder} has no subfolder per label; to read its files, name them")
+        if any(len(path.parts) > 2 and path.parts[0].lower() == "train" for path in paths):
+            raise InputError(
+                f"{folder} is split for training; give {folder / 'train'} or another part"
+            )
+    for number, path in enumerate(paths, 1):
         label = path.parts[0] if len(path.parts) > 1 and options.labels != "ignored" else None
         shown = os.fsencode(path).decode(errors="replace")
         try:

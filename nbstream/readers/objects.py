@@ -9,7 +9,7 @@ from nbstream.readers import fields
 from nbstream.readers.fields import Role
 from nbstream.readers.json_records import Record
 from nbstream.readers.options import Options
-from nbstream.rows import Row, canonical_row
+from nbstream.rows import Row, canonical_row, checked_meta
 
 #: Turns a record into canonical rows: none for an event that is no post.
 Shape = Callable[[Any], Iterable[Any]]
@@ -94,7 +94,7 @@ def _rows(
                         raise InputError("there is no text to classify")
                     row.label = None
                 if options.keep:
-                    row.meta = {path: dig(record, path) for path in options.keep}
+                    row.meta = checked_meta({path: dig(record, path) for path in options.keep})
                 if options.with_records:
                     shown = (
                         record if isinstance(shape, Objects) and isinstance(record, dict) else None

@@ -11,7 +11,15 @@ from nbstream.errors import Failure, InputError
 from nbstream.readers import fields
 from nbstream.readers.decoding import Source
 from nbstream.readers.options import Options
-from nbstream.readers.tables import HEADER_WITHIN, Cells, find_header, numbered_header, table_rows
+from nbstream.readers.tables import (
+    HEADER_WITHIN,
+    Cells,
+    by_number,
+    find_header,
+    header_options,
+    numbered,
+    table_rows,
+)
 from nbstream.rows import Row
 
 
@@ -38,9 +46,13 @@ def workbook_rows(source: Source, options: Options) -> Iterator[Row | Failure]:
             for name in ([options.sheet] if options.sheet else visible)
         ]
     except CalamineError as error:
-        raise InputError(f"{source.name} is not a workbook that can be read ({error})") from None
+        raise InputError(
+            f"{source.name} is a zip file to unpack first, or a damaged workbook ({error})"
+        ) from None
     headed = [
-        (s, h) for s in sheets if (h := find_header(islice(_cells(s), HEADER_WITHIN), options))
+        (s, h)
+        for s in sheets
+        if (h := find_header(islice(_cells(s), HEADER_WITHIN), header_options(options)))
     ]
     if not headed:
         return
@@ -50,6 +62,5 @@ def workbook_rows(source: Source, options: Options) -> Iterator[Row | Failure]:
         names = fields.listing([sheet.name for sheet, _ in fitting])
         raise InputError(f"{source.name} has texts on the sheets {names}; choose one with --sheet")
     sheet, header = fitting[0]
-    if header.named < 2:
-        header = numbered_header(options, sheet.width) or header
+    header = numbered(header) if by_number(options) else header
     yield from table_rows(source.name, f"{source.name}, row", _cells(sheet), header, options)

@@ -1,6 +1,8 @@
 """Rows of cells to rows: find the header, which may stand under a title, and pick the columns."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from nbstream.errors import Failure, InputError
@@ -9,6 +11,10 @@ from nbstream.readers.options import Options
 from nbstream.rows import Row, make_row
 
 HEADER_WITHIN = 30  # rows
+PREDICTION_COLUMNS = ["predicted_label", "confidence"]
+#: How a cell begins that a spreadsheet would run. An apostrophe in front guards it.
+FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
+_GUARD = re.compile(f"^'(?={FORMULA.pattern})")
 
 #: A row's line number with its cells, or with why it could not be split.
 Cells = tuple[int, Sequence[Any] | str]
@@ -41,11 +47,22 @@ def find_header(head: Iterable[Cells], options: Options) -> Header | None:
     return max(found, default=None)
 
 
-def numbered_header(options: Options, width: int) -> Header | None:
-    """The header of a table that has none, whose columns the user names by number."""
-    if not (options.text_field or "").isdecimal():
-        return None
-    return Header(0, width, 0, [str(number) for number in range(1, width + 1)])
+def by_number(options: Options) -> bool:
+    """Whether the user names the columns by their numbers, from 1."""
+    return (options.text_field or "").isdecimal()
+
+
+def header_options(options: Options) -> Options:
+    """The options to look for a header with: a column's number is no name to look for."""
+    return replace(options, text_field=None, label_field=None) if by_number(options) else options
+
+
+def numbered(found: Header) -> Header:
+    """The columns by number. What was found is skipped only if it surely is a header."""
+    if found.cells[-2:] != ["0", "1"] or found.cells[0] not in ("", "0"):  # as pandas names them
+        names = [str(number) for number in range(1, len(found.cells) + 1)]
+        return Header(3, len(names), found.earliness if found.named == 3 else 0, names)
+    return found
 
 
 class _Columns:
@@ -78,18 +95,16 @@ def table_rows(
     try:
         columns = _Columns(names, options)
     except InputError as error:
-        hint = (
-            "" if header.named or not header.earliness else ", or by number if there is no header"
-        )
-        raise InputError(
-            f"{name}: {error}{hint if str(error).endswith('-field') else ''}"
-        ) from None
+        unnamed = not header.named and ("found no" in str(error) or "-field;" in str(error))
+        hint = ". If there is no header, give --text-field and --label-field by number" * unnamed
+        raise InputError(f"{name}: {error}{hint}") from None
     chosen = {"text": columns.text, "label": columns.label, "id": columns.id}
     options.say(
         ", ".join(f"{role} from {names[at]!r}" for role, at in chosen.items() if at is not None)
     )
 
     text, label, identifier, kept = columns.text, columns.label, columns.id, columns.kept
+    guarded = names[-2:] == PREDICTION_COLUMNS  # written by `classify --output`
     for line, cells in rows:
         if line <= -header.earliness:
             continue
@@ -106,6 +121,8 @@ def table_rows(
                     line, f"the row has {len(cells)} cells and the header {width}{cause}", source
                 )
                 continue
+        if guarded:
+            cells = [_GUARD.sub("", cell) if isinstance(cell, str) else cell for cell in cells]  # noqa: PLW2901
         try:
             row = make_row(
                 cells[text],
@@ -119,5 +136,5 @@ def table_rows(
             yield Failure(line, str(error), source)
             continue
         if options.with_records:
-            row.record = names, cells
+            row.record = names[:-2] if guarded else names, cells
         yield row

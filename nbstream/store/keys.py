@@ -65,6 +65,7 @@ failed = ModelKey("failed")  # hash
 results = ModelKey("results")  # stream; an entry's id counts the predictions up to its last
 result_groups = ModelKey("result-groups")  # hash: group -> predictions read
 remembered = ModelKey("remembered")  # hash: id -> a classified text
+superseded = ModelKey("superseded")  # hash: id -> an older text, which a queued label may mean
 remembered_order = ModelKey("remembered-order")  # list of chunks of ids, oldest first
 review = ModelKey("review")  # hash: id -> a classified text
 review_unsure = ModelKey("review-unsure")  # sorted set: id -> priority

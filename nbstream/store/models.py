@@ -31,23 +31,28 @@ def generation_of(connection: Redis, name: str) -> str | None:
     return generation.decode() if generation else None
 
 
-def load(connection: Redis, name: str, generation: str) -> Model:
+def load(connection: Redis, name: str, generation: str, *, any_tokeniser: bool = False) -> Model:
+    """`any_tokeniser` is for a rebuild, which reads the ledger and not the counts."""
     stored = connection.hget(keys.state(generation), "record")
     if stored is None:
         raise MissingModelError(name)
     record = json.loads(stored)
-    if (record.get("format"), record.get("tokeniser")) != (FORMAT_VERSION, TOKENISER_VERSION):
+    if record.get("format") != FORMAT_VERSION:
         raise ModelError(
-            f"model {name!r} has format {record.get('format')} and tokeniser "
-            f"{record.get('tokeniser')}, but this release knows {FORMAT_VERSION} and "
-            f"{TOKENISER_VERSION}; upgrade nbstream on every producer and worker"
+            f"model {name!r} has format {record.get('format')}, but this release knows "
+            f"{FORMAT_VERSION}; upgrade nbstream on every producer and worker"
+        )
+    if record["tokeniser"] != TOKENISER_VERSION and not any_tokeniser:
+        raise ModelError(
+            f"model {name!r} was counted with tokeniser {record['tokeniser']}, but this release has "
+            f"{TOKENISER_VERSION}; run the same release everywhere, or rebuild with `export` and `import`"
         )
     return Model(name, generation, Settings(**record["settings"]))
 
 
-def find(connection: Redis, name: str) -> Model | None:
+def find(connection: Redis, name: str, *, any_tokeniser: bool = False) -> Model | None:
     generation = generation_of(connection, name)
-    return load(connection, name, generation) if generation else None
+    return load(connection, name, generation, any_tokeniser=any_tokeniser) if generation else None
 
 
 def create(connection: Redis, name: str, settings: Settings) -> Model | None:

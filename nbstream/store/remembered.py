@@ -5,6 +5,7 @@ from typing import Self
 
 import msgspec
 
+from nbstream.rows import text_id
 from nbstream.schema import ReviewItem
 from nbstream.store import keys, scripts
 from nbstream.store.connection import Redis
@@ -30,14 +31,17 @@ class Classified(msgspec.Struct, gc=False):
 
 
 def find(connection: Redis, model: str, ids: Sequence[str], before: int) -> dict[str, Classified]:
-    """The texts with these ids that were submitted before row number `before`."""
-    stored = lookup(connection, keys.review(model), ids)
-    offered = connection.smembers(keys.review_offered(model)) if stored else ()
-    stored |= lookup(connection, keys.remembered(model), ids)
-    found = {identifier: Classified.decode(entry) for identifier, entry in stored.items()}
+    """The texts that these ids named at row number `before`. A text's hash always names it."""
+    found: dict[str, Classified] = {}
+    for name in (keys.review, keys.superseded, keys.remembered):
+        for identifier, entry in lookup(connection, name(model), ids).items():
+            classified = Classified.decode(entry)
+            if classified.number < before or identifier == text_id(classified.text):
+                found[identifier] = classified
+    offered = connection.smembers(keys.review_offered(model)) if found else ()
     for identifier, classified in found.items():
         classified.audited = identifier.encode() in offered
-    return {identifier: text for identifier, text in found.items() if text.number < before}
+    return found
 
 
 def review(connection: Redis, model: str, limit: int) -> list[ReviewItem]:

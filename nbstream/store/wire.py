@@ -8,11 +8,11 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nbstream.errors import InputError
 from nbstream.rows import Row
 from nbstream.store.keys import Lane
 
 pack = msgspec.msgpack.encode
+Matrix = NDArray[np.float32]
 
 #: When a learn batch brings the blend up to date after its rows: not, if fits have time left, or surely.
 Refit = Literal["no", "if_cheap", "yes"]
@@ -47,10 +47,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
 
 
 def encode_metas(metas: Sequence[Any]) -> bytes:
-    try:
-        return msgspec.json.encode(metas) if any(meta is not None for meta in metas) else b""
-    except (TypeError, ValueError, RecursionError) as error:
-        raise InputError(f"a row's meta is not JSON data: {error}") from None
+    return msgspec.json.encode(metas) if any(meta is not None for meta in metas) else b""
 
 
 def decode_metas(metas: bytes) -> list[Any]:
@@ -69,7 +66,8 @@ class Header(msgspec.Struct):
 
     @classmethod
     def of(cls, lane: Lane, batch: Batch, *, awaited: bool, urgent: bool = False) -> Self:
-        return cls(lane, len(batch.texts), bool(batch.ids), awaited, urgent)
+        adds_nothing = lane == "learn" and not batch.labels  # forgetting is how memory is freed
+        return cls(lane, len(batch.texts), bool(batch.ids), awaited, urgent or adds_nothing)
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
@@ -90,8 +88,17 @@ class Reply(msgspec.Struct, omit_defaults=True):
     metas: bytes = b""
     inspection: str = ""
 
-    def probabilities(self) -> NDArray[np.float32]:
+    def probabilities(self) -> Matrix:
         return np.frombuffer(self.matrix, "<f4").reshape(self.size, len(self.classes))
+
+
+def top_labels(matrix: Matrix) -> tuple[NDArray[np.intp], Matrix]:
+    """Each row's best column and its probability; -1 and 0 for a row with no prediction."""
+    if not matrix.shape[1]:
+        return np.full(len(matrix), -1), np.zeros(len(matrix), np.float32)
+    best = matrix.argmax(axis=1)
+    confidence = matrix[np.arange(len(matrix)), best]
+    return np.where(confidence > 0, best, -1), confidence
 
 
 class Step(msgspec.Struct):

@@ -10,7 +10,6 @@ from nbstream import columns
 from nbstream.errors import Failure, InputError
 from nbstream.observer import Observer
 from nbstream.rows import MAX_TEXT_LENGTH, Row, parse_json
-from nbstream.store import wire
 
 MAX_BODY_BYTES = 16 << 20
 
@@ -95,13 +94,8 @@ async def rows_body(request: Request, *, texts_only: bool = False) -> list[Row]:
     if not isinstance(body, dict) or not isinstance(body.get("items"), list):
         raise InputError('the body must be {"items": [row, ...]}')
     rows = list(columns.canonical_rows(body["items"], observer))
-    for row in rows:
-        try:
-            if texts_only and row.text is None:
-                raise InputError("there is no text to classify")
-            if row.meta is not None:
-                wire.encode_metas([row.meta])
-        except InputError as error:
-            observer.on_failure(Failure(row.position, str(error)))
+    for row in rows if texts_only else ():
+        if row.text is None:
+            observer.on_failure(Failure(row.position, "there is no text to classify"))
     observer.raise_failures()
     return rows

@@ -42,10 +42,10 @@ class Process:
         while not (self._worker and self._worker.stopping):
             try:
                 self._connection.delete(keys.compiling())
+                for lane in keys.LANES:  # what was in hand when Redis was lost
+                    scripts.run(self._connection, "release", self._name, lane)
                 self._worker = Worker(self._connection, self._name, self._run, self._tend)
                 self._worker.serve()
-                if not self._worker.stopping:
-                    scripts.run(self._connection, "leave", self._name, 0)
             except RedisError as error:
                 logger.warning(
                     "Waiting for %s: %s", without_secrets(self._url), type(error).__name__
@@ -92,9 +92,8 @@ def main() -> None:
     logging.getLogger("rq.worker").setLevel(logging.WARNING)
     supervisor = int(os.environ["NBSTREAM_SUPERVISOR"])
     Process(os.environ["NBSTREAM_REDIS_URL"], name, supervisor, burst="--burst" in sys.argv).main()
-    os._exit(
-        0
-    )  # tearing down Numba takes a tenth of a second, which every short command would wait
+    # Tearing down Numba takes a tenth of a second, which every short command would wait for.
+    os._exit(0)
 
 
 if __name__ == "__main__":

@@ -54,5 +54,13 @@ class Chores(Thread):
         }
 
     def _take_inboxes(self) -> bool:
-        filled = backlog.filled(self._connection, list(self._inboxes))
-        return sum(self._inboxes[name].take() for name in filled) > 0
+        took = False
+        for name in backlog.filled(self._connection, list(self._inboxes)):
+            try:
+                took |= self._inboxes[name].take()
+            except INTERRUPTIONS:
+                raise
+            except Exception as error:  # noqa: BLE001  # the other inboxes go on; the next beat retries
+                log_error(f"the inbox of model {name} could not be read", error)
+                del self._inboxes[name]
+        return took

@@ -2,7 +2,7 @@
 
 import time
 
-from nbstream.batches import CLASSIFY_ROWS, split_mixed
+from nbstream.batch_sizes import CLASSIFY_ROWS, split_mixed
 from nbstream.errors import InputError
 from nbstream.rows import Row, canonical_row, parse_json
 from nbstream.schema import FailedRow, Settings
@@ -42,8 +42,6 @@ def _parse(entries: list[bytes], taken: int) -> tuple[list[Row], list[FailedRow]
         line = entry.decode(errors="replace")
         try:
             row = canonical_row(parse_json(line))
-            if row.meta is not None:
-                wire.encode_metas([row.meta])
             if not (row.label and row.is_blank):
                 rows.append(row)
         except InputError as error:

@@ -8,15 +8,20 @@ if not is_next(step) then return 'stale' end
 local model, awaited = unpack(call('HMGET', key.batch(step.batch), 'model', 'awaited'))
 local activity = key.activity(model)
 
--- Of two texts with one id, the one submitted last stays.
+local last_queued = tonumber(call('ZRANGE', key.open_batches(model, 'learn'), -1, -1, 'WITHSCORES')[2])
+
+-- Of two texts with one id, the one submitted last stays. A label that is still queued may have been
+-- sent for the other.
 local function remember(chunk)
   local fresh, again = {}, {}
   for i, old in ipairs(call('HMGET', key.remembered(model), unpack(chunk.ids))) do
-    if not old or entry_number(old) < entry_number(chunk.entries[i]) then
-      fresh[#fresh + 1] = chunk.ids[i]
-      fresh[#fresh + 1] = chunk.entries[i]
-      if old then again[#again + 1] = chunk.ids[i] end
+    local id, new = chunk.ids[i], chunk.entries[i]
+    if old then
+      if entry_number(old) > entry_number(new) then old, new = new, old end
+      if entry_number(old) < (last_queued or 0) then call('HSET', key.superseded(model), id, old) end
+      again[#again + 1] = id
     end
+    fresh[2 * i - 1], fresh[2 * i] = id, new
   end
   call_each('HSET', key.remembered(model), fresh)
   leave_review(model, again)

@@ -104,10 +104,20 @@ local function write_outcomes()
   call('HSET', state, 'scored', scored, 'correct', correct)
 end
 
+-- A text that got its label, or was forgotten, waits no longer; one classified since then does.
+local function stop_remembering(ids)
+  local number, older = hash_number(key.batch(step.batch), 'number'), {}
+  for _, id in ipairs(ids) do
+    local entry = call('HGET', key.remembered(model), id)
+    if not entry or entry_number(entry) < number then older[#older + 1] = id end
+  end
+  call_each('HDEL', key.remembered(model), older)
+  call_each('HDEL', key.superseded(model), ids)
+  leave_review(model, older)
+end
+
 -- A row that went through supersedes an older one with its id that failed.
 local function settle()
-  call_each('HDEL', key.remembered(model), commit.answered)
-  leave_review(model, commit.answered)
   if #commit.forgotten > 0 then call('SET', key.erased(), 1) end
   if call('EXISTS', key.failed(model)) == 0 then return end
   for _, id in ipairs(cmsgpack.unpack(ARGV[4])) do
@@ -119,7 +129,9 @@ end
 write_model()
 if next(labels) or #commit.state > 0 then write_log() end
 if #commit.outcomes > 0 then write_outcomes() end
+stop_remembering(commit.answered)
 settle()
 call('HINCRBY', key.activity(model), 'learned', step.rows)
 record_step(model, step, ARGV[2])
+if call('EXISTS', key.open_batches(model, 'learn')) == 0 then call('UNLINK', key.superseded(model)) end
 return 'done'

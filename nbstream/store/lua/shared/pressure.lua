@@ -1,6 +1,7 @@
 -- Why a batch cannot be taken now, as {cause, figure, figure}, or nil if it can. Needs `results`.
-local function pressure(model, lane, awaited)
+local function pressure(model, lane, awaited, bytes_to_be_freed)
   local used, limit, policy = memory()
+  used = used - (bytes_to_be_freed or 0)
   if policy:find('^allkeys') then return {'evicting', policy, 0} end
   local growth = LEARNED_GROWTH * hash_number(key.totals(), 'learn')
   if limit > 0 and used + growth > MEMORY_SHARE * limit and (lane == 'learn' or not awaited) then

@@ -26,11 +26,12 @@ local function open_batch(model, header, rows)
   local id, lane = header.id, header.lane
   local span = math.max(header.size, 1)
   local number = call('HINCRBY', key.totals(), 'rows', span) - span + 1
-  call('SET', key.batch_rows(id), rows)
+  if rows == '' then call('PERSIST', key.batch_rows(id)) else call('SET', key.batch_rows(id), rows) end
+  local bytes = math.max(1, call('STRLEN', key.batch_rows(id)))
   call('HSET', key.batch(id), 'model', model, 'lane', lane, 'number', number, 'size', header.size,
-    'bytes', #rows, 'awaited', header.awaited and 1 or 0, 'has_ids', header.has_ids and 1 or 0,
+    'bytes', bytes, 'awaited', header.awaited and 1 or 0, 'has_ids', header.has_ids and 1 or 0,
     'step', 0)
-  call('HINCRBY', key.totals(), lane, #rows)
+  call('HINCRBY', key.totals(), lane, bytes)
   call('HINCRBY', key.activity(model), 'queued', header.size)
   call('ZADD', key.open_batches(model, lane), number, id)
   local leader = lane == 'classify' and not header.awaited

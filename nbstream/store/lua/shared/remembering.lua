@@ -25,6 +25,7 @@ local function expire_remembered(model, cap)
       if entry and entry_number(entry) <= newest then stale[#stale + 1] = ids[i] end
     end
     call_each('HDEL', key.remembered(model), stale)
+    call_each('HDEL', key.superseded(model), stale)
     leave_review(model, stale)
     call('HINCRBY', activity, 'remembered_bytes', 0 - bytes)
     call('LPOP', order)
