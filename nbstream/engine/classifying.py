@@ -1,7 +1,7 @@
 """Classify a batch."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import numpy as np
 
@@ -49,7 +49,7 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
         replica, batch = find_replica(), lease.batch
         replica.catch_up(lease.tip)
         lease.begin_rows()
-        texts = [text or "" for text in _chosen(batch.texts, rows)]
+        texts = cast(list[str], _chosen(batch.texts, rows))  # only a learn batch has rows without
         ids, keep = _chosen(batch.ids, rows), wire.Keep()
         if batch.inspect:
             reply = wire.Reply(inspection=inspect(replica, texts, batch.inspect).model_dump_json())

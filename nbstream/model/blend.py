@@ -1,6 +1,7 @@
 """The blend: how much `auto` trusts each kind of evidence, and each label's bias."""
 
 from collections.abc import Mapping, Sequence
+from functools import reduce
 from importlib.resources import files
 
 import msgspec
@@ -68,5 +69,9 @@ def shares_of(amounts: Mapping[str, int]) -> Array:
 
 
 def softmax(scores: Array) -> Array:
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    return np.asarray(odds / (odds @ np.ones(odds.shape[1], odds.dtype))[:, None])
+    # NumPy reduces a short row slowly, so for few labels the columns are compared instead.
+    highest = reduce(np.maximum, scores.T) if scores.shape[1] < 10 else scores.max(axis=1)
+    odds = scores - highest[:, None]
+    np.exp(odds, out=odds)
+    odds /= (odds @ np.ones(odds.shape[1], odds.dtype))[:, None]
+    return np.asarray(odds)

@@ -78,8 +78,9 @@ class Classifier:
     def probabilities(self, features: Features) -> Array:
         """Texts x `labels`. The model must have a label."""
         weights, known = self._weights(features)
-        scores = self._scale(features.words)[:, None] * weights
-        return softmax(scores + self._bias(features.words, known))
+        scores = self._bias(features.words, known)
+        scores += self._scale(features.words)[:, None] * weights
+        return softmax(scores)
 
     def explain(self, features: Features, text: int) -> dict[str, Any]:
         """Split the log odds of a text's label against the runner-up among its features."""
@@ -130,12 +131,10 @@ class Classifier:
     def _bias(self, words: Array, known: Array) -> Array:
         """Each text's score per label before its features speak."""
         log_priors = np.log(self.priors)
-        bias = np.zeros((len(words), len(self.labels)))
-        if self.settings.algorithm == "multinomial":
-            bias += log_priors
-        elif self.settings.algorithm == "auto":
-            constant, per_length = self._biases
-            bias += np.outer(np.log1p(words) - self._blend.mean_length, per_length)
-            bias += self._blend.prior * log_priors + constant
-            bias[known == 0] = log_priors
-        return bias
+        if self.settings.algorithm != "auto":
+            return np.tile(log_priors * (self.settings.algorithm == "multinomial"), (len(words), 1))
+        constant, per_length = self._biases
+        terms = np.column_stack([np.ones(len(words)), np.log1p(words) - self._blend.mean_length])
+        bias = terms @ np.array([constant + self._blend.prior * log_priors, per_length])
+        bias[known == 0] = log_priors
+        return np.asarray(bias)

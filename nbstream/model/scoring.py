@@ -193,17 +193,29 @@ def _add_words(
 
 
 @kernel
+def _prefetch_ahead(table: Table, weigher: Weigher, features: Features, text: int) -> None:
+    """Start loading the slots of the text after next, and the rows that the next one's slots name."""
+    keys, bounds, slots = features.keys, features.bounds, table.slots
+    if text + 3 >= len(bounds):
+        return
+    by_word = weigher.algorithm == AUTO
+    first, others = bounds[text + 2], bounds[text + 2] + features.words[text + 2] * by_word
+    for feature in range(first, min(others, first + _LOOKAHEAD)):
+        prefetch(weigher.tags, _word_row(weigher.cache, keys[np.uint64(feature)]))
+    for feature in range(others, min(bounds[text + 3], others + _LOOKAHEAD)):
+        prefetch(slots, home(keys[np.uint64(feature)], len(slots)))
+    others = bounds[text + 1] + features.words[text + 1] * by_word
+    for feature in range(others, min(first, others + _LOOKAHEAD)):
+        prefetch(weigher.tags, note_of(slots, home(keys[np.uint64(feature)], len(slots))))
+
+
+@kernel
 def add_weights(table: Table, weigher: Weigher, features: Features, out: Array) -> None:
     """Add to `out[text]` its features' weights per label and, last, how many were known."""
     keys, bounds = features.keys, features.bounds
     for text in range(len(out)):
         first, stop = bounds[text], bounds[text + 1]
-        if text + 1 < len(out):
-            words = features.words[text + 1] if weigher.algorithm == AUTO else 0
-            for feature in range(stop, min(stop + words, stop + _LOOKAHEAD)):
-                prefetch(weigher.tags, _word_row(weigher.cache, keys[feature]))
-            for feature in range(stop + words, min(bounds[text + 2], stop + _LOOKAHEAD)):
-                prefetch(table.slots, home(keys[feature], len(table.slots)))
+        _prefetch_ahead(table, weigher, features, text)
         words_end = first + features.words[text] if weigher.algorithm == AUTO else first
         for part in range(first, words_end, _AT_ONCE):
             _add_words(table, weigher, features, part, min(part + _AT_ONCE, words_end), out[text])

@@ -125,24 +125,22 @@ def kind_of(char: int) -> int:
 
 
 @kernel
-def _survey(codes: Array, lengths: Array, table: Array, in_context: Array) -> int:
-    """Flag the texts that must be folded whole. Give the room needed, or -1 if the table has gaps."""
-    room, at = len(codes) + len(lengths), 0
-    for text in range(len(lengths)):
+def _survey(codes: Array, starts: Array, lengths: Array, table: Array, flags: Array) -> int:
+    """Give the room that the texts need. A text's flags are its entries', or -1 if some are missing."""
+    room = 0
+    for text in range(len(starts)):
         seen, lowest = 0, 1
-        own = codes[at : at + lengths[text]]
+        own = codes[starts[text] : starts[text] + lengths[text]]
         for index in range(len(own)):
             entry = table[np.uint32(own[index])]
             seen |= entry
             lowest = min(lowest, entry)
-        if lowest == 0:
-            return -1
         if seen & _EXPANDS:
             for index in range(len(own)):
                 if table[own[index]] & _EXPANDS:
                     room += table[own[index]] & ((1 << _LENGTH_BITS) - 1)
-        in_context[text] = seen & _IN_CONTEXT != 0
-        at += lengths[text]
+        flags[text] = seen if lowest else -1
+        room += len(own) + 1
     return room
 
 
@@ -174,26 +172,31 @@ def _translate(
         bounds[text + 1] = size
 
 
-def _surveyed(texts: Sequence[str]) -> tuple[Array, Array, Array, int]:
+def _surveyed(texts: Sequence[str]) -> tuple[Array, Array, Array, Array, int]:
+    """Code points, the texts' starts and lengths, which must be folded whole, and the room needed."""
     codes = code_points("".join(texts))
     lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    in_context = np.empty(len(texts), np.bool_)
-    while (room := _survey(codes, lengths, _table, in_context)) < 0:
+    starts, flags = np.cumsum(lengths) - lengths, np.empty(len(texts), np.int64)
+    room = _survey(codes, starts, lengths, _table, flags)
+    if len(again := np.flatnonzero(flags < 0)):
         with _table_lock:
-            for code in set(codes[_table[codes] == 0].tolist()):
-                _add_to_table(code)
-    return codes, lengths, in_context, room
+            for code in map(ord, set("".join([texts[i] for i in again.tolist()]))):
+                if not _table[code]:
+                    _add_to_table(code)
+        found = np.empty(len(again), np.int64)
+        room += _survey(codes, starts[again], lengths[again], _table, found)
+        flags[again] = found
+    return codes, starts, lengths, flags & _IN_CONTEXT != 0, room
 
 
 def tagged_characters(texts: Sequence[str]) -> tuple[Array, Array]:
     """The normalised characters of all texts, each ending in a blank, and the texts' bounds."""
     texts = [_decode_entities(text) if "&" in text else text for text in texts]
-    codes, lengths, in_context, room = _surveyed(texts)
-    starts = np.cumsum(lengths) - lengths
+    codes, starts, lengths, in_context, room = _surveyed(texts)
     if len(redo := np.flatnonzero(in_context)):
-        more, more_lengths, _, more_room = _surveyed([_fold(texts[i]) for i in redo.tolist()])
-        starts[redo] = len(codes) + np.cumsum(more_lengths) - more_lengths
-        lengths[redo] = more_lengths
+        folded = [_fold(texts[i]) for i in redo.tolist()]
+        more, more_starts, lengths[redo], _, more_room = _surveyed(folded)
+        starts[redo] = len(codes) + more_starts
         codes, room = np.concatenate([codes, more]), room + more_room
         codes.flags.writeable = False  # a writeable array would compile the kernel again
     chars = np.empty(room, np.int32)

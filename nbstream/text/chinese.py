@@ -10,6 +10,7 @@ import numpy as np
 from nbstream.jit import Array, kernel
 from nbstream.text.characters import BLANK, HAN, JOINED, decode, kind_of, normalise
 
+_BLOCK = 256
 _ALL_HAN = re.compile("[\u4e00-\u9fd5]+")
 _ALPHANUMERIC = "[^\\W_\u4e00-\u9fd5]"
 
@@ -23,13 +24,17 @@ def _is_free_han(chars: Array, at: int) -> bool:
 def _gather_runs(chars: Array, runs: Array, places: Array) -> int:
     """Copy each run of Han characters, and a blank after it, noting where each came from."""
     size, inside = 0, False
-    for at in range(len(chars)):
-        han = _is_free_han(chars, at)
-        if han or inside:
-            runs[size] = chars[at] if han else BLANK
-            places[size] = at
-            size += 1
-        inside = han
+    for first in range(0, len(chars), _BLOCK):
+        block, found = chars[first : first + _BLOCK], 0
+        for index in range(len(block)):  # most text has none, which this loop sees many at a time
+            found |= kind_of(block[index]) == HAN
+        for at in range(first, first + len(block) if found or inside else first):
+            han = _is_free_han(chars, at)
+            if han or inside:
+                runs[size] = chars[at] if han else BLANK
+                places[size] = at
+                size += 1
+            inside = han
     return size
 
 
