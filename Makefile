@@ -19,6 +19,7 @@ lint: .venv/lint
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.scale
 
 .venv/base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

@@ -35,12 +35,9 @@ def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Re
     matrix[empty] = 0
     reply.classes = [replica.labels[label].name for label in classifier.labels]
     reply.matrix = matrix.tobytes()
-    if explain:
-        for text in range(len(texts)):
-            explanation = None if text in reply.reasons else classifier.explain(features, text)
-            if explanation:
-                explanation["against"] = replica.labels[explanation["against"]].name
-            reply.explanations.append(explanation)
+    for text, explanation in enumerate(classifier.explain(features) if explain else ()):
+        explanation["against"] = replica.labels[explanation["against"]].name
+        reply.explanations.append(None if text in reply.reasons else explanation)
     return reply
 
 

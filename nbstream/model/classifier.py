@@ -77,40 +77,51 @@ class Classifier:
 
     def probabilities(self, features: Features) -> Array:
         """Texts x `labels`. The model must have a label."""
+        return softmax(self._scores(features)[0])
+
+    def explain(self, features: Features) -> list[dict[str, Any]]:
+        """Split the log odds of each text's label against the runner-up among its features."""
+        scores, bias = self._scores(features)
+        best, second = np.argsort(-scores, axis=1, kind="stable").T[:2]
+        pushes = self._pushes(features, best, second).tolist()
+        spelled, bounds = names(features, np.arange(len(pushes))), features.bounds.tolist()
+        explanations = []
+        for text, (winner, rival) in enumerate(zip(best.tolist(), second.tolist(), strict=True)):
+            by_name: dict[str, float] = {}
+            for feature in range(bounds[text], bounds[text + 1]):
+                if pushes[feature]:
+                    by_name[spelled[feature]] = by_name.get(spelled[feature], 0.0) + pushes[feature]
+            ranked = sorted(by_name.items(), key=lambda item: -abs(item[1]))
+            explanations.append(
+                {
+                    "against": self.labels[rival],
+                    "score": scores.item(text, winner) - scores.item(text, rival),
+                    "bias": bias.item(text, winner) - bias.item(text, rival),
+                    "features": [{"feature": name, "weight": weight} for name, weight in ranked],
+                }
+            )
+        return explanations
+
+    def _scores(self, features: Features) -> tuple[Array, Array]:
+        """Texts x labels, and the part of them that is bias."""
         weights, known = self._weights(features)
-        scores = self._bias(features.words, known)
-        scores += self._scale(features.words)[:, None] * weights
-        return softmax(scores)
+        bias = self._bias(features.words, known)
+        return bias + self._scale(features.words)[:, None] * weights, bias
 
-    def explain(self, features: Features, text: int) -> dict[str, Any]:
-        """Split the log odds of a text's label against the runner-up among its features."""
-        start, stop = features.bounds[text : text + 2].tolist()
-        words = features.words[text : text + 1]
-        weights, known = self._weights(
-            features._replace(bounds=np.array([start, stop]), words=words)
-        )
-        scale, bias = self._scale(words)[0], self._bias(words, known)[0]
-        scores = scale * weights[0] + bias
-        best, second = np.argsort(-scores, kind="stable")[:2]
-
-        pushes: list[float] = []
-        step = _CELLS_AT_ONCE // len(self.labels)
-        for first in range(start, stop, step):
-            one_each = np.arange(first, min(first + step, stop) + 1)
-            is_word = (one_each[:-1] < start + words[0]).astype(np.int64)
-            parts, _ = self._weights(features._replace(bounds=one_each, words=is_word))
-            pushes += (scale * (parts[:, best] - parts[:, second])).tolist()
-        by_name: dict[str, float] = {}
-        for name, push in zip(names(features, np.arange(start, stop)), pushes, strict=True):
-            if push:
-                by_name[name] = by_name.get(name, 0.0) + push
-        ranked = sorted(by_name.items(), key=lambda item: -abs(item[1]))
-        return {
-            "against": self.labels[second],
-            "score": float(scores[best] - scores[second]),
-            "bias": float(bias[best] - bias[second]),
-            "features": [{"feature": name, "weight": weight} for name, weight in ranked],
-        }
+    def _pushes(self, features: Features, best: Array, second: Array) -> Array:
+        """What each feature adds to its text's `best` over its `second`, weighed as a text of its own."""
+        owners = np.repeat(np.arange(len(best)), np.diff(features.bounds))
+        is_word = np.arange(len(owners)) < (features.bounds[:-1] + features.words)[owners]
+        pushes, step = self._scale(features.words)[owners], _CELLS_AT_ONCE // len(self.labels)
+        for first in range(0, len(owners), step):
+            part = slice(first, first + step)
+            rows, texts = np.arange(len(owners[part])), owners[part]
+            bounds = first + np.arange(len(rows) + 1)
+            weights, _ = self._weights(
+                features._replace(bounds=bounds, words=is_word[part].astype(np.int64))
+            )
+            pushes[part] *= weights[rows, best[texts]] - weights[rows, second[texts]]
+        return pushes
 
     def _weights(self, features: Features) -> tuple[Array, Array]:
         """Each text's summed weights per label, and how many of its features are known."""

@@ -12,7 +12,7 @@ from nbstream.text.features import Features
 from nbstream.text.grams import MAX_GRAMS, MAX_LETTERS, gram_keys
 from nbstream.text.hashing import WORD, home, view_of
 
-_CACHE_BYTES = 96 << 20
+_CACHE_BYTES = 192 << 20
 _CACHE_ROWS = 1 << 20
 _AT_ONCE = MAX_GRAMS
 _LOOKAHEAD = 64
