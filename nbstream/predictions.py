@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Self, overload
 
 import msgspec
@@ -51,7 +52,7 @@ class Predictions(Sequence[Prediction]):
         self.matrix: wire.Matrix = np.zeros(
             (sum(r.size for r in replies), len(columns)), np.float32
         )
-        self._ids, self._metas = ids, metas
+        self._ids, self._metas = ids, metas if any(meta is not None for meta in metas) else ()
         self._reasons: dict[int, str] = {}
         self._explanations: dict[int, dict[str, Any] | None] = {}
         first = 0
@@ -98,21 +99,19 @@ class Predictions(Sequence[Prediction]):
         return f"<Predictions: {len(self):,} texts, {len(self.classes)} classes>"
 
     def _rows(self, rows: Sequence[int]) -> list[Prediction]:
-        numbers = (
-            self.matrix[np.asarray(rows, np.intp)].astype(np.float64).round(_DECIMALS).tolist()
+        numbers = self.matrix[np.asarray(rows, np.intp)].astype(np.float64).round(_DECIMALS)
+        shares = map(dict, map(zip, repeat(self.classes), numbers.tolist()))
+        ids = map(self._ids.__getitem__, rows) if self._ids else repeat(None)
+        labels, confidences = (
+            map(self.labels.__getitem__, rows),
+            wire.top_labels(numbers)[1].tolist(),
         )
-        labels, classes, ids = self.labels, self.classes, self._ids
-        found = []
-        for row, own in zip(rows, numbers, strict=True):
-            identifier, label = ids[row] if ids else None, labels[row]
-            if label is None:
-                prediction = Prediction(identifier, None, None, {}, self._reasons.get(row))
-            else:
-                shares = dict(zip(classes, own))  # noqa: B905  # `strict` doubles the cost
-                prediction = Prediction(identifier, label, shares[label], shares)
-            if self._metas:
-                prediction.meta = self._metas[row]
-            if self._explanations:
+        found: list[Prediction] = list(map(Prediction, ids, labels, confidences, shares))
+        if self._reasons or self._metas or self._explanations:
+            for row, prediction in zip(rows, found, strict=True):
+                if prediction.label is None:
+                    prediction.confidence, prediction.probabilities = None, {}
+                    prediction.reason = self._reasons.get(row)
+                prediction.meta = self._metas[row] if self._metas else None
                 prediction.explanation = self._explanations.get(row)
-            found.append(prediction)
         return found

@@ -73,7 +73,11 @@ def label_key(label: str) -> str:
 def _string(value: Any, what: str) -> str | None:
     """A scalar as a string, or None for the missing values of JSON, NumPy and pandas."""
     if isinstance(value, str):
-        return str(value) if value.isascii() else _SURROGATE.sub("\ufffd", value)
+        try:
+            value.encode()  # several times quicker than searching
+        except UnicodeEncodeError:
+            return _SURROGATE.sub("\ufffd", value)
+        return str(value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if type(value).__name__ in ("bool", "bool_"):
@@ -100,7 +104,7 @@ def clean_label(value: Any) -> str | None:
     >>> [clean_label(value) for value in (" Spam ", 0, 1.0, "1.0", ["ham"], "", float("nan"))]
     ['Spam', '0', '1', '1', 'ham', None, None]
     """
-    if isinstance(value, list | tuple | set):
+    if type(value) is not str and isinstance(value, list | tuple | set):
         if len(value) > 1:
             raise InputError(f"the row has {len(value)} labels, and a text can have only one")
         value = next(iter(value), None)
@@ -172,7 +176,7 @@ def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Ro
     """Read `{"id": ..., "text": ..., "label": ..., "meta": ...}` or `{"id": ..., "forget": true}`."""
     if isinstance(item, str):
         item = {"text": item}
-    elif not isinstance(item, dict | Mapping):
+    elif type(item) is not dict and not isinstance(item, Mapping):
         raise InputError(f'a row must be an object like {{"text": ...}}, not {type(item).__name__}')
     if item.get("forget") is True:
         if (identifier := clean_id(item.get("id"))) is None:

@@ -3,6 +3,7 @@
 import doctest
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +45,8 @@ def test_shell_examples(page, tmp_path, request):
     ]
     script = "\nprintf '\\0'\n".join(command for command, _ in steps)
     environment = os.environ | {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    if "curl" in script and not shutil.which("curl"):
+        pytest.skip("curl is not on PATH")
     if "$DATA" in script:
         environment["DATA"] = str(request.getfixturevalue("data") / "files")
     (tmp_path / "examples").symlink_to(ROOT / "examples")

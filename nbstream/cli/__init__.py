@@ -1,5 +1,6 @@
 """The command line. Commands import what they need when they run, so that `--help` is instant."""
 
+import gc
 import io
 import logging
 import sys
@@ -64,6 +65,7 @@ def main() -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
+    gc.set_threshold(50_000)  # rows and predictions come by the thousand and hold no cycles
     logger = logging.getLogger("nbstream")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Messages()]

@@ -31,7 +31,7 @@ def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Re
     if len(classifier.labels) < 2:
         reply.reasons = dict.fromkeys(range(len(texts)), TOO_FEW_LABELS) | reply.reasons
         return reply
-    matrix = classifier.probabilities(features).astype("<f4")
+    matrix = classifier.probabilities(features).astype("<f4", copy=False)
     matrix[empty] = 0
     reply.classes = [replica.labels[label].name for label in classifier.labels]
     reply.matrix = matrix.tobytes()

@@ -13,7 +13,9 @@ from nbstream.text.fingerprint import fingerprints, in_holdout
 
 # Redis serves nobody else during a commit. This much text keeps one near 100 ms.
 _STEP_BYTES = {"auto": 300_000, "multinomial": 900_000, "complement": 900_000}
-_SMALL_MODEL_BATCHES = 3
+# A model under both of these learns the rest of a batch before its holdout texts are scored.
+_SMALL_MODEL_BATCHES, _SMALL_MODEL_TEXTS = 3, 9000
+_HANDOVER_SECONDS_PER_ROW = 1e-6
 
 
 class Learning:
@@ -35,12 +37,13 @@ class Learning:
     def _divide(self, rows: Rows) -> Iterator[Rows]:
         replica, texts = self._replica(), self._lease.batch.texts
         replica.catch_up(self._lease.tip)
+        small = min(_SMALL_MODEL_BATCHES * len(rows), _SMALL_MODEL_TEXTS)
         settings, groups = replica.model.settings, [rows]
         if settings.keep_last:  # the holdout must be scored by a model of about the same age
             groups = list(cut(rows, [1] * len(rows), max(50, settings.keep_last // 4)))
         elif self._lease.has_crashed:
             pass  # no text may be touched before `begin_rows`
-        elif replica.texts >= _SMALL_MODEL_BATCHES * len(rows) or not self._lease.batch.scored:
+        elif replica.texts >= small or not self._lease.batch.scored:
             self._plans_ahead = self._lease.is_behind and None not in texts
         else:
             groups = self._sampled_last(replica, rows)
@@ -67,6 +70,10 @@ class Learning:
             # Redis answers nothing during another worker's commit, so this plan must not ask it.
             plan, self._plans_ahead = Plan(lease, replica, rows, ids, usual_facts(replica)), False
         self._await_turn()
+        if (
+            plan
+        ):  # let the worker that has just committed fetch its next batch before Redis falls silent
+            time.sleep(_HANDOVER_SECONDS_PER_ROW * len(rows))
         if plan is None or refit.is_due(replica):
             self._refit()
         facts = read_facts(lease, replica, ids)

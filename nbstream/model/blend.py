@@ -11,6 +11,7 @@ from nbstream.jit import Array
 from nbstream.model.algorithms import KINDS
 from nbstream.text.hashing import VIEWS
 
+_MANY_LABELS = 10
 _SHARE_TOLERANCE = 1.5
 
 
@@ -69,9 +70,10 @@ def shares_of(amounts: Mapping[str, int]) -> Array:
 
 
 def softmax(scores: Array) -> Array:
-    # NumPy reduces a short row slowly, so for few labels the columns are compared instead.
-    highest = reduce(np.maximum, scores.T) if scores.shape[1] < 10 else scores.max(axis=1)
-    odds = scores - highest[:, None]
+    if scores.shape[1] < _MANY_LABELS:  # NumPy reduces a short row slowly
+        odds = scores - reduce(np.maximum, scores.T)[:, None]
+    else:  # here the exponentials take the time, and single precision is all that is sent
+        odds = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
     np.exp(odds, out=odds)
     odds /= (odds @ np.ones(odds.shape[1], odds.dtype))[:, None]
     return np.asarray(odds)

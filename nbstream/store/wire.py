@@ -12,7 +12,7 @@ from nbstream.rows import Row
 from nbstream.store.keys import Lane
 
 pack = msgspec.msgpack.encode
-Matrix = NDArray[np.float32]
+Matrix = NDArray[np.floating]
 
 #: When a learn batch brings the blend up to date after its rows: not, if fits have time left, or surely.
 Refit = Literal["no", "if_cheap", "yes"]

@@ -7,6 +7,7 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from importlib import import_module
 
 from redis import RedisError
 
@@ -36,8 +37,6 @@ class Process:
         chores = Chores(self._connection, self._name, self._on_beat)
         chores.start()
         warm_up(self._on_compile)
-        import rjieba  # noqa: F401  # or the first Chinese text would wait for the dictionary
-
         gc.freeze()  # collections then skip Numba's hundreds of thousands of objects
         while not (self._worker and self._worker.stopping):
             try:
@@ -66,6 +65,8 @@ class Process:
 
     def _tend(self) -> None:
         self._runner.tend_replicas()
+        # Not at the start, which a short command waits for, nor left to the first Chinese text.
+        import_module("rjieba")
         if self._worker and self._burst and not backlog.has_work(self._connection):
             self._worker.stop_after_batch()
 
