@@ -70,9 +70,8 @@ class Learning:
             # Redis answers nothing during another worker's commit, so this plan must not ask it.
             plan, self._plans_ahead = Plan(lease, replica, rows, ids, usual_facts(replica)), False
         self._await_turn()
-        if (
-            plan
-        ):  # let the worker that has just committed fetch its next batch before Redis falls silent
+        if plan:
+            # The worker that has just committed needs Redis for a moment, to fetch its next batch.
             time.sleep(_HANDOVER_SECONDS_PER_ROW * len(rows))
         if plan is None or refit.is_due(replica):
             self._refit()
