@@ -37,7 +37,7 @@ def read_facts(lease: Lease, replica: Replica, ids: Sequence[str]) -> Facts:
         {label.decode() for label in connection.hkeys(keys.labels(generation))},
         ledger.entries(connection, generation, ids),
         remembered.find(connection, lease.model, ids if lease.batch.ids else [], lease.number),
-        ledger.oldest(connection, generation, len(ids)) if bounded and ids else None,
+        ledger.oldest(connection, generation, len(ids)) if bounded else None,
     )
 
 

@@ -82,14 +82,14 @@ def _rows(
     source: str, records: Iterable[Record], shape: Shape, options: Options
 ) -> Iterator[Row | Failure]:
     first_names: list[str] | None = None
-    labelled, unlabelled = options.labels != "required", options.labels == "ignored"
+    labelled = options.labels != "required"
     for position, record in records:
         try:
             if isinstance(record, InputError):
                 raise record
             for item in shape(record):
                 row = canonical_row(item, position, source)
-                if unlabelled:
+                if options.labels == "ignored":
                     if row.text is None:
                         raise InputError("there is no text to classify")
                     row.label = None

@@ -49,10 +49,9 @@ def entries(connection: Redis, generation: str, ids: Sequence[str]) -> dict[str,
 
 def oldest(connection: Redis, generation: str, count: int) -> tuple[int, dict[str, Entry]]:
     """For a model with `keep_last`: the ledger's size, and its oldest entries in order."""
-    ids = [
-        identifier.decode()
-        for identifier in connection.zrange(keys.recent(generation), 0, count - 1)
-    ]
+    # ZRANGE takes an end of -1 for "all of them".
+    found = connection.zrange(keys.recent(generation), 0, count - 1) if count else []
+    ids = [identifier.decode() for identifier in found]
     return connection.hlen(keys.ledger(generation)), entries(connection, generation, ids)
 
 
