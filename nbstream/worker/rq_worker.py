@@ -6,6 +6,7 @@ minutes, are not used. Nor is anything that a job names ever imported or called.
 """
 
 import logging
+import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -42,7 +43,7 @@ class Worker(SimpleWorker):
         super().__init__(queues, name, connection=connection, serializer=JSONSerializer)
         self._run, self._tend = run, tend
         self._tended_at = time.monotonic()
-        self._listed = False
+        self._listed, self._listing = False, threading.Lock()
 
     @property
     def stopping(self) -> bool:
@@ -57,8 +58,8 @@ class Worker(SimpleWorker):
 
     def stay_listed(self) -> None:
         """Keep this worker in `rq info`, also during a long job or after it was thought dead."""
-        if self._listed:
-            with _if_room, self.connection.pipeline() as pipeline:
+        with self._listing, _if_room, self.connection.pipeline() as pipeline:
+            if self._listed:
                 pipeline.hset(self.key, mapping={**self.serialize(), "state": self.get_state()})
                 for name in (self.redis_workers_keys, *map(keys.rq_workers, keys.LANES)):
                     pipeline.sadd(name, self.key)
@@ -90,7 +91,8 @@ class Worker(SimpleWorker):
         self.stay_listed()
 
     def teardown(self) -> None:
-        self._listed = False
+        with self._listing:  # a beat under way would list this worker again after its death
+            self._listed = False
         with _if_room:
             self.register_death()  # type: ignore[no-untyped-call]
 
