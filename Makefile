@@ -8,7 +8,7 @@ demo: .venv/base
 	$(BIN)/nbstream demo
 
 test: .venv/test
-	$(BIN)/python -c "from nbstream.model.warm_up import warm_up; warm_up()"
+	$(BIN)/python -c "from nbstream.engine.warm_up import warm_up; warm_up()"
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: .venv/lint

@@ -15,7 +15,7 @@ from scipy.special import log_softmax
 
 from benchmarks.datasets import load, set_names
 from nbstream.jit import Array
-from nbstream.model.fitting import signals
+from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
 from nbstream.schema import Settings
 
@@ -36,7 +36,8 @@ def problems() -> list[tuple[Array, Array]]:
             scored = [i for i in order[size : size + SCORED] if labels[i] in model.labels]
             targets = np.array([model.labels.index(labels[i]) for i in scored])
             features = model.features([texts[i] for i in scored])
-            found.append((signals(model, features, targets, np.zeros(len(scored)))[0], targets))
+            inputs, _ = LeavingOut(model).signals(features, targets, np.zeros_like(targets))
+            found.append((inputs, targets))
     return found
 
 

@@ -3,17 +3,12 @@
 from collections.abc import Iterator, Sequence
 
 from nbstream.rows import Row
-from nbstream.schema import Settings
 from nbstream.store.keys import Lane
 
-CLASSIFY_ROWS = 5000
+LEARN_ROWS = 9000  # this many tweets are one commit
+CLASSIFY_ROWS = 8000
 EXPLAIN_ROWS = 250
 BATCH_CHARACTERS = 1_000_000
-
-
-def learn_rows_at_once(settings: Settings) -> int:
-    """Tweets in one commit of about 100 ms. Word pairs make `auto` write three times as much."""
-    return 3000 if settings.algorithm == "auto" else 9000
 
 
 def split_mixed(rows: Sequence[Row]) -> Iterator[tuple[Lane, list[Row]]]:

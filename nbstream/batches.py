@@ -17,6 +17,7 @@ from nbstream.schema import Settings
 from nbstream.store import keys, limits, models, scripts, wire
 from nbstream.store.connection import Redis, eviction_error
 from nbstream.store.keys import Lane
+from nbstream.text.column import Texts
 
 logger = logging.getLogger(__name__)
 
@@ -33,7 +34,7 @@ def _packed(batch: wire.Batch) -> bytes:
     try:
         return wire.pack(batch)
     except UnicodeEncodeError:  # a lone surrogate, too rare to look for in every text to classify
-        batch.texts = [text and clean_text(text) for text in batch.texts]
+        batch.texts = Texts.of(list(map(clean_text, batch.texts)))
         return wire.pack(batch)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from nbstream import backup, columns, retrying, sending
-from nbstream.batch_sizes import BATCH_CHARACTERS, learn_rows_at_once
+from nbstream.batch_sizes import BATCH_CHARACTERS, LEARN_ROWS
 from nbstream.batches import Queues
 from nbstream.errors import InputError, MissingModelError, ModelError
 from nbstream.link import Link
@@ -121,7 +121,7 @@ class Client:
             spool = Spool(rows, (lambda _: 0) if intake.settings.keep_last else scattered)
             observer.raise_failures()
             observer.on_total(len(spool))
-            rows = spool.unsorted_if_within(learn_rows_at_once(intake.settings), BATCH_CHARACTERS)
+            rows = spool.unsorted_if_within(LEARN_ROWS, BATCH_CHARACTERS)
         counters += sending.learn(self.queues, rows, observer, intake, live=live, refit=refit)
         report = LearnReport.model_validate(counters)
         observer.raise_failures(report)
@@ -189,8 +189,8 @@ class Client:
     @_explained
     def inspect(self, words: Iterable[str] = (), *, top: int = 10) -> Inspection:
         """Each word's count and probability under each label or, with no words, the most telling."""
-        batch = wire.Batch(
-            list(map(clean_text, columns.column(words, "words"))), inspect=max(1, top)
+        batch = wire.Batch.of(
+            [Row(clean_text(word)) for word in columns.column(words, "words")], inspect=max(1, top)
         )
         self._require()
         replies = self.queues.replies(self.queues.submit("classify", batch, awaited=True))

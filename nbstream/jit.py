@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
@@ -11,6 +12,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: In a kernel, an index that is not tested for counting from the end.
+unsigned = cast(Callable[[int], int], np.uint64)
 
 
 def kernel(function: Function) -> Function:

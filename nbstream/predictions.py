@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import repeat
-from typing import Any, Self, overload
+from typing import Any, Self, cast, overload
 
 import msgspec
 import numpy as np
@@ -74,7 +74,7 @@ class Predictions(Sequence[Prediction]):
     @cached_property
     def labels(self) -> list[str | None]:
         names = np.array([*self.classes, None], object)
-        return list(names[wire.top_labels(self.matrix)[0]].tolist())
+        return cast(list[str | None], names[wire.top_labels(self.matrix)[0]].tolist())
 
     def unlabelled(self) -> list[int]:
         """The positions of the texts that got no label."""

@@ -9,6 +9,7 @@ from nbstream.store import keys, ledger, models
 from nbstream.store.connection import Redis
 from nbstream.store.ledger import Entry
 from nbstream.store.models import Model
+from nbstream.text.fingerprint import copy_fields
 from nbstream.text.tally import tally
 from nbstream.text.tokens import Tokeniser
 
@@ -30,11 +31,12 @@ class _Recount:
             self.ids.update(page)
             tokens = tokeniser([entry.text for entry in entries])
             counted = tally(model.settings, tokens, [entry.label for entry in entries])
-            self.copies.update(counted.copies)
+            self.copies.update(copy_fields(counted.fingerprints))
             for label, own in counted.labels.items():
                 self.totals[label].update({total: getattr(own, total) for total in _TOTALS})
+            for label, changes in counted.changes.by_label():
                 counts = self.counts[label]
-                for name, count in zip(own.names, own.counts, strict=True):
+                for name, count in changes.items():
                     counts[name] = counts.get(name, 0) + count
 
     def differences(self) -> Iterator[str]:

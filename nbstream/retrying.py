@@ -12,7 +12,7 @@ def retry_failed(queues: Queues) -> PushReport:
     connection, model = queues.connection, queues.model
     # A row still queued may supersede a failed one, which a retry must not bring back over it.
     if connection.exists(keys.open_batches(model, "learn")):
-        queues.replies(queues.submit("learn", wire.Batch([]), awaited=True))
+        queues.replies(queues.submit("learn", wire.Batch.of([]), awaited=True))
     kept = [row for row in failed.read(connection, model) if row.action != "unreadable"]
     rows = [Row(row.text, row.label, row.id, row.meta) for row in kept]
     report = sending.push(queues, rows, Observer())

@@ -3,15 +3,17 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from hashlib import sha256
+from itertools import repeat
 from numbers import Number
 from typing import Any
 
 import msgspec
 
-from nbstream.errors import InputError
+from nbstream.errors import Failure, InputError
 
 MAX_TEXT_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 200
@@ -104,11 +106,13 @@ def clean_label(value: Any) -> str | None:
     >>> [clean_label(value) for value in (" Spam ", 0, 1.0, "1.0", ["ham"], "", float("nan"))]
     ['Spam', '0', '1', '1', 'ham', None, None]
     """
-    if type(value) is not str and isinstance(value, list | tuple | set):
+    if type(value) is str:
+        return _tidy_label(value)
+    if isinstance(value, list | tuple | set):
         if len(value) > 1:
             raise InputError(f"the row has {len(value)} labels, and a text can have only one")
         value = next(iter(value), None)
-    return _tidy_label(value if type(value) is str else _string(value, "label") or "")
+    return _tidy_label(_string(value, "label") or "")
 
 
 @lru_cache(maxsize=4 * MAX_LABELS)
@@ -170,6 +174,42 @@ def make_row(
     if text is not None or not (label and identifier):
         text = clean_text(text)
     return Row(text, label, identifier, meta, position, source)
+
+
+def are_clean_texts(values: Sequence[Any]) -> bool:
+    """Whether `clean_text` would leave them all as they are. Much quicker than trying it."""
+    try:
+        joined = "".join(values)
+        joined.encode()
+    except (TypeError, UnicodeEncodeError):
+        return False
+    return len(joined) <= MAX_TEXT_LENGTH or max(map(len, values)) <= MAX_TEXT_LENGTH
+
+
+def make_rows(
+    texts: Sequence[Any],
+    labels: Sequence[Any] | None,
+    ids: Sequence[Any] | None,
+    positions: Sequence[int],
+    source: str | None = None,
+) -> list[Row | Failure]:
+    """`make_row` for whole columns, with a `Failure` in the place of each bad row."""
+    nothing, sources = repeat(None), repeat(source)
+    if are_clean_texts(texts):
+        with suppress(InputError):
+            cleaned = (
+                map(clean_label, labels) if labels else nothing,
+                map(clean_id, ids) if ids else nothing,
+            )
+            return list(map(Row, texts, *cleaned, nothing, positions, sources))
+    rows: list[Row | Failure] = []
+    columns = zip(texts, labels or nothing, ids or nothing, positions, strict=False)
+    for text, label, identifier, position in columns:
+        try:
+            rows.append(make_row(text, label, identifier, None, position, source))
+        except InputError as error:
+            rows.append(Failure(position, str(error), source))
+    return rows
 
 
 def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Row:

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import partial
+from functools import cache, partial
 from typing import Any, NamedTuple
 
-from nbstream.batch_sizes import CLASSIFY_ROWS, EXPLAIN_ROWS, learn_rows_at_once, split_mixed
+from nbstream.batch_sizes import CLASSIFY_ROWS, EXPLAIN_ROWS, LEARN_ROWS, split_mixed
 from nbstream.batches import Flight, Queues
 from nbstream.columns import text_batches
 from nbstream.errors import Failure, InputError, RowError
@@ -41,6 +41,7 @@ def admitted(
     mixed: bool,
 ) -> Iterator[Row]:
     """Skip rows that have nothing to teach, and refuse labels that the model cannot take."""
+    admit = cache(guard.admit)
     for row in rows:
         if not mixed:
             row.meta = None
@@ -53,7 +54,7 @@ def admitted(
             counters["skipped"] += 1
         else:
             try:
-                row.label = guard.admit(row.label)
+                row.label = admit(row.label)
             except TooManyLabelsError as error:
                 raise InputError(str(Failure(row.position, str(error), row.source))) from None
             except InputError as error:
@@ -92,7 +93,7 @@ def learn(
         batch = wire.Batch.of(part, refit=then, scored=scored)
         flight.send(batch, partial(count, part))
 
-    rest = Pacer(learn_rows_at_once(intake.settings), send, flight.land if live else None).run(rows)
+    rest = Pacer(LEARN_ROWS, send, flight.land if live else None).run(rows)
     if total := sent + len(rest):
         large = total >= min(_ROWS_THAT_EARN_A_FIT, intake.texts / 2)
         send(rest, "yes" if refit or large else "if_cheap")

@@ -7,6 +7,7 @@ from typing import IO
 from zlib import crc32
 
 import msgspec
+import numpy as np
 
 from nbstream.rows import Row
 
@@ -51,17 +52,21 @@ class Spool:
         return self._spilled + len(self._last_run)
 
     def __iter__(self) -> Iterator[Row]:
-        self._last_run.sort(key=self._key)
-        if self._file is None:
-            yield from self._last_run
-            return
-        with self._file as file:
+        last = self._sorted(self._last_run)
+        return last if self._file is None else self._merged(self._file, last)
+
+    def _sorted(self, rows: list[Row]) -> Iterator[Row]:
+        keys = np.fromiter(map(self._key, rows), np.int64, len(rows))
+        return map(rows.__getitem__, np.argsort(keys, kind="stable").tolist())
+
+    def _merged(self, file: IO[bytes], last: Iterator[Row]) -> Iterator[Row]:
+        with file:
             runs = [self._read(file, pages) for pages in self._runs]
-            yield from heapq.merge(*runs, self._last_run, key=self._key)
+            yield from heapq.merge(*runs, last, key=self._key)
 
     def _spill(self) -> None:
         self._file = self._file or tempfile.TemporaryFile()  # noqa: SIM115  # `__iter__` closes it
-        run, self._last_run = sorted(self._last_run, key=self._key), []
+        run, self._last_run = list(self._sorted(self._last_run)), []
         step, pages = 1 + len(run) // _PAGES_PER_RUN, []
         for first in range(0, len(run), step):
             page = msgspec.msgpack.encode(run[first : first + step])

@@ -8,7 +8,7 @@ from sklearn.naive_bayes import ComplementNB, MultinomialNB
 import nbstream
 from benchmarks.datasets import load, set_names
 from nbstream.evaluation import assign_folds
-from nbstream.model import fitting, scoring
+from nbstream.model import leaving_out, scoring
 from nbstream.model.offline import train
 from nbstream.schema import Settings
 from nbstream.text.tokens import Tokeniser
@@ -115,16 +115,15 @@ def test_an_explanation_adds_up_to_the_log_odds(nb, algorithm):
 
 
 def test_leaving_a_text_out_equals_never_learning_it(monkeypatch):
-    monkeypatch.setattr(fitting, "shares_of", lambda words: np.full(len(words), 1 / len(words)))
+    monkeypatch.setattr(leaving_out, "shares_of", lambda words: np.full(len(words), 1 / len(words)))
     texts, labels = generated(40)
     texts[0] += " banana bandana 北京 北方"
     whole = train(Settings(), [texts[0], *texts], [labels[0], *labels])
     without = train(Settings(), texts[1:], labels[1:])
     features, label = whole.features(texts[:1]), np.array([whole.labels.index(labels[0])])
-    left_out = fitting.signals(whole, features, label, np.array([2.0]))[0][..., :-1]
-    assert left_out == pytest.approx(
-        fitting.signals(without, features, label, np.zeros(1))[0][..., :-1], abs=1e-5
-    )
+    left_out = leaving_out.LeavingOut(whole).signals(features, label, np.array([2]))[0][..., :-1]
+    never = leaving_out.LeavingOut(without).signals(features, label, np.array([0]))[0][..., :-1]
+    assert left_out == pytest.approx(never, abs=1e-5)
     assert np.abs(left_out).max() > 0.1
 
 
@@ -132,7 +131,8 @@ def test_leaving_a_text_out_equals_never_learning_it(monkeypatch):
 def test_the_cache_never_changes_an_answer(monkeypatch, labels):
     texts, targets = generated(400, labels=labels)
     roomy = train(Settings(), texts, targets)
-    monkeypatch.setattr(scoring, "_CACHE_ROWS", 8)
+    monkeypatch.setattr(scoring, "_MEMO_BYTES", 256)
+    monkeypatch.setattr(scoring, "MAX_NOTE", scoring.MAX_ROWS + 100)
     cramped = train(Settings(), texts, targets)
     features = roomy.features(generated(200, seed=1, labels=labels)[0])
     assert cramped.probabilities(features) == pytest.approx(roomy.probabilities(features), abs=1e-9)

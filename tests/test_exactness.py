@@ -16,7 +16,7 @@ from nbstream.engine.replica import Replica
 from nbstream.model.offline import train
 from nbstream.rows import Row
 from nbstream.store import models, scripts, wire
-from nbstream.store.lease import Lease, LeaseLostError
+from nbstream.store.lease import Lease, LeaseLostError, Turn
 from tests.support import generated, reference_counts, stored_counts, stored_ledger
 
 texts = st.lists(st.sampled_from(["a", "b", "c", "dd"]), min_size=1, max_size=4).map(" ".join)
@@ -54,9 +54,13 @@ def reference(operations, keep_last):
     keep_last=st.none() | st.integers(1, 4),
     algorithm=st.sampled_from(["auto", "multinomial"]),
     seed=st.integers(0, 1000),
+    transaction_counts=st.sampled_from([0, 1000]),
 )
-def test_any_operations_match_a_plain_reference(alone, batches, keep_last, algorithm, seed):
+def test_any_operations_match_a_plain_reference(
+    alone, monkeypatch, batches, keep_last, algorithm, seed, transaction_counts
+):
     """Three workers take batches in any order, and old leases are run again as after a pause."""
+    monkeypatch.setattr("nbstream.store.lease._TRANSACTION_COUNTS", transaction_counts)
     client, redis, rng = alone.using(next(names)), alone.link.connection, random.Random(seed)
     chosen = client.create(keep_last=keep_last, algorithm=algorithm, holdout=0.5)
     sent = [client.queues.submit("learn", wire.Batch.of(batch), awaited=True) for batch in batches]
@@ -79,7 +83,7 @@ def test_any_operations_match_a_plain_reference(alone, batches, keep_last, algor
         if old_leases and rng.random() < 0.3:
             again = copy.copy(rng.choice(old_leases))
             with suppress(LeaseLostError):  # its commit arrives late, past any check of the turn
-                again.turn = lambda: type("Turn", (), {"go": True, "classify_waiting": False})
+                again.turn = lambda: Turn(True, False, False)
                 Learning(again, lambda: replicas[again.worker], lambda: None).run()  # noqa: B023
         elif worker in held:
             run(lease := held.pop(worker))

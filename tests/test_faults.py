@@ -216,7 +216,7 @@ def test_a_text_that_kills_workers_is_set_aside(alone, faulty, tmp_path):
 
 
 def test_a_learn_killed_halfway_and_run_again(server, alone, tmp_path):
-    texts, labels = generated(40_000)
+    texts, labels = generated(100_000)
     path, cli = tmp_path / "rows.txt", Command("--redis", server.url)
     path.write_text(
         "".join(f"{label}\t{text}\n" for text, label in zip(texts, labels, strict=True))
@@ -226,7 +226,7 @@ def test_a_learn_killed_halfway_and_run_again(server, alone, tmp_path):
             wait_until(lambda: alone.stats().texts)
             learning.kill()
         report = cli.json("learn", path)
-    assert 0 < report["duplicates"] < 40_000
+    assert 0 < report["duplicates"] < 100_000
     assert stored_counts(alone) == reference_counts(zip(texts, labels, strict=True))
 
 

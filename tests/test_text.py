@@ -70,12 +70,8 @@ def test_the_batch_path_normalises_as_the_definition_does(texts):
 @given(st.lists(tricky, max_size=6))
 def test_a_text_is_counted_alike_in_any_batch(texts):
     alone = [" ".join(PLAIN.words([text])[0]) for text in texts]
-    counted = tally(Settings(), PLAIN(texts), ["x"] * len(texts)).labels
-    found = {
-        label: dict(zip(own.names, own.counts, strict=True))
-        for label, own in counted.items()
-        if own.names
-    }
+    counted = tally(Settings(), PLAIN(texts), ["x"] * len(texts)).changes
+    found = {label: counts for label, counts in counted.by_label() if counts}
     assert found == reference_counts((text, "x") for text in alone if text)
 
 

@@ -7,5 +7,5 @@ COPY worker worker
 RUN useradd --create-home nbstream
 USER nbstream
 # Compile the inner loops now, rather than at each start of a container.
-RUN python -c "from nbstream.model.warm_up import warm_up; warm_up()"
+RUN python -c "from nbstream.engine.warm_up import warm_up; warm_up()"
 CMD ["python", "-m", "worker"]

@@ -28,7 +28,7 @@ def demo() -> None:
     print(f"Streaming {len(texts)} model-written, model-labelled posts in English and Chinese.")
     print("Each is scored before it is learned.", flush=True)
     from nbstream.batches import COMPILING
-    from nbstream.model.warm_up import warm_up
+    from nbstream.engine.warm_up import warm_up
 
     warm_up(lambda: say(COMPILING))  # once here, rather than in both workers
     with (

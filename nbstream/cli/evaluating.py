@@ -33,8 +33,8 @@ def evaluate(
     from nbstream.batches import COMPILING
     from nbstream.cli import reports
     from nbstream.cli.progress import Reporter
+    from nbstream.engine.warm_up import warm_up
     from nbstream.evaluation import evaluate_rows
-    from nbstream.model.warm_up import warm_up
     from nbstream.schema import Settings
 
     settings = Settings.of(**settings_from(options))

@@ -1,7 +1,6 @@
 """Classify a batch."""
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
 
 import numpy as np
 
@@ -9,18 +8,11 @@ from nbstream.engine.inspecting import inspect
 from nbstream.engine.keeping import texts_to_keep
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import Rows, work_through
-from nbstream.store import wire
+from nbstream.store import scripts, wire
 from nbstream.store.lease import Lease
 
 NO_WORDS = "the text has no words"
 TOO_FEW_LABELS = "the model has learned fewer than two labels"
-
-Value = TypeVar("Value")
-
-
-def _chosen(column: list[Value], rows: Rows) -> list[Value]:
-    """The rows of a classify step are always consecutive."""
-    return column[rows[0] : rows[-1] + 1] if rows else []
 
 
 def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Reply:
@@ -42,12 +34,15 @@ def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Re
 
 
 def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
+    def answering(keep: wire.Keep) -> Callable[[bytes, bytes], bytes]:
+        return lambda *first: scripts.run(lease.connection, "answer", *first, wire.pack(keep))
+
     def attempt(rows: Rows, last: bool) -> None:
         replica, batch = find_replica(), lease.batch
         replica.catch_up(lease.tip)
         lease.begin_rows()
-        texts = cast(list[str], _chosen(batch.texts, rows))  # only a learn batch has rows without
-        ids, keep = _chosen(batch.ids, rows), wire.Keep()
+        chosen = slice(rows[0], rows[-1] + 1) if rows else slice(0)  # a step's rows are consecutive
+        texts, ids, keep = batch.texts[chosen], batch.ids[chosen], wire.Keep()
         if batch.inspect:
             reply = wire.Reply(inspection=inspect(replica, texts, batch.inspect).model_dump_json())
         else:
@@ -57,11 +52,9 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
                 first = lease.number + rows[0]
                 keep = texts_to_keep(replica, first, texts, ids, reply, wordless)
         if not lease.awaited:
-            reply.ids, reply.metas = (
-                ids,
-                wire.encode_metas(_chosen(wire.decode_metas(batch.metas), rows)),
-            )
-        lease.record(rows, reply, [wire.pack(keep)], keep_failed={}, last=last)
+            reply.ids = ids
+            reply.metas = wire.encode_metas(wire.decode_metas(batch.metas)[chosen])
+        lease.record(rows, reply, answering(keep), keep_failed={}, last=last)
 
     def give_up(rows: Rows, reason: str, last: bool) -> None:
         failures = dict.fromkeys(rows, reason)
@@ -69,6 +62,6 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
             failures, size=len(rows), reasons=dict.fromkeys(range(len(rows)), reason)
         )
         kept = {} if lease.batch.inspect else failures
-        lease.record(rows, reply, [wire.pack(wire.Keep())], keep_failed=kept, last=last)
+        lease.record(rows, reply, answering(wire.Keep()), keep_failed=kept, last=last)
 
     work_through(lease, lambda rows: [rows], attempt, give_up)

@@ -21,6 +21,7 @@ class Edits:
         self.feedback: dict[str, tuple[Classified, str]] = {}
         self.forgotten: list[str] = []
         self._classified = dict(classified)
+        self._keys: dict[str, str] = {}
 
     def current(self, identifier: str) -> Entry | None:
         return self.after[identifier] if identifier in self.after else self.before.get(identifier)
@@ -35,7 +36,9 @@ class Edits:
                     "learned, or it has expired; send the text with the label"
                 )
             text = known.text
-        label = label_key(self.guard.admit(label))
+        if label not in self._keys:
+            self._keys[label] = label_key(self.guard.admit(label))
+        label = self._keys[label]
         if classified:
             self.feedback[identifier] = self._classified.pop(identifier), label
         self.after[identifier] = Entry(number, label, text)
@@ -53,7 +56,7 @@ class Edits:
 
     def differences(self) -> tuple[dict[str, Entry], list[Entry]]:
         """The entries to count, by id, and those to take out of the counts."""
-        added = {identifier: new for identifier, new in self.after.items() if new}
+        added = {identifier: new for identifier, new in self.after.items() if new is not None}
         removed = []
         for identifier, old in self.before.items():
             new = self.after.get(identifier, old)

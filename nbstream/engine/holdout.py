@@ -6,19 +6,17 @@ from nbstream.engine.edits import Edits
 from nbstream.engine.replica import Replica
 from nbstream.jit import Array
 from nbstream.rows import label_key
-from nbstream.store import keys, ledger
 from nbstream.store.ledger import Entry
-from nbstream.text.fingerprint import in_holdout
-from nbstream.text.tally import copy_fields
+from nbstream.text.fingerprint import copy_fields, in_holdout
 
 
 class Scoring:
-    """Predicts at once, with the replica as it is; `outcomes` must wait for the batch's turn."""
+    """`outcomes` must wait for the batch's turn, with the replica up to date."""
 
     def __init__(
         self, replica: Replica, edits: Edits, added: dict[str, Entry], prints: Array
     ) -> None:
-        self._replica, self._removals = replica, replica.removals
+        self._replica = replica
         ids, chosen = list(added), in_holdout(prints, replica.model.settings.holdout)
         if edits.feedback:  # moderators label what looks wrong, so only an audit is a fair sample
             for place, identifier in enumerate(ids):
@@ -35,29 +33,21 @@ class Scoring:
             for field, identifier in first_with.items()
             if identifier in edits.feedback
         }
-        self._predicted = self._predict()
+        self._sampled = [field for field in self._entries if field not in self._audited]
+        self._features = replica.classifier.features([self._entries[f].text for f in self._sampled])
 
     def _predict(self) -> dict[str, str]:
         classifier = self._replica.classifier
-        sampled = [field for field in self._entries if field not in self._audited]
-        if not sampled or len(classifier.labels) < 2:
+        if not self._sampled or len(classifier.labels) < 2:
             return {}
-        features = classifier.features([self._entries[field].text for field in sampled])
-        best = classifier.probabilities(features).argmax(axis=1).tolist()
-        return {field: classifier.labels[b] for field, b in zip(sampled, best, strict=True)}
+        best = classifier.probabilities(self._features).argmax(axis=1).tolist()
+        return {field: classifier.labels[b] for field, b in zip(self._sampled, best, strict=True)}
 
-    def outcomes(self) -> list[str]:
-        if not self._entries:
-            return []
-        connection, generation = self._replica.connection, self._replica.model.generation
-        # The replica may have held a copy that has been forgotten since.
-        if int(connection.hget(keys.state(generation), "removals") or 0) != self._removals:
-            self._replica.catch_up()
-            self._predicted = self._predict()
-        copied = ledger.lookup(connection, keys.copies(generation), list(self._entries))
-        predicted = self._predicted | self._audited
+    def outcomes(self) -> list[tuple[str, str]]:
+        """As `wire.Commit` takes them."""
+        predicted = self._predict() | self._audited
         return [
-            f"{entry.label}\n{predicted[field]}"
+            (field, f"{entry.label}\n{predicted[field]}")
             for field, entry in self._entries.items()
-            if field in predicted and field not in copied
+            if field in predicted
         ]

@@ -32,7 +32,7 @@ def texts_to_keep(
     if not (keep.seconds and keep.cap):
         return keep
     best, confidence = wire.top_labels(reply.probabilities())
-    names = [*reply.classes, ""]
+    names, texts = [*reply.classes, ""], list(texts) if ids else texts
 
     def entry(row: int) -> str:
         label = names[best[row]]

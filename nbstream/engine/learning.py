@@ -1,21 +1,24 @@
 """Learn a batch: plan each step, wait for the batch's turn, commit."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
+
+import msgspec
 
 from nbstream.engine import refit
-from nbstream.engine.plan import Plan, ids_of, read_facts, usual_facts
-from nbstream.engine.replica import Replica
+from nbstream.engine.plan import ALL_NEW, Plan, read_facts
+from nbstream.engine.replica import Fit, Replica
 from nbstream.engine.steps import INTERRUPTIONS, Rows, cut, log_error, work_through
-from nbstream.store import wire
+from nbstream.rows import text_id
+from nbstream.store import log, wire
 from nbstream.store.lease import Lease
 from nbstream.text.fingerprint import fingerprints, in_holdout
+from nbstream.text.tally import NO_COUNTS
 
 # Redis serves nobody else during a commit. This much text keeps one near 100 ms.
-_STEP_BYTES = {"auto": 300_000, "multinomial": 900_000, "complement": 900_000}
+_STEP_BYTES = 750_000
 # A model under both of these learns the rest of a batch before its holdout texts are scored.
 _SMALL_MODEL_BATCHES, _SMALL_MODEL_TEXTS = 3, 9000
-_HANDOVER_SECONDS_PER_ROW = 1e-6
 
 
 class Learning:
@@ -25,7 +28,12 @@ class Learning:
         self, lease: Lease, replica: Callable[[], Replica], classify: Callable[[], None]
     ) -> None:
         self._lease, self._replica, self._classify = lease, replica, classify
-        self._plans_ahead = False
+        self._texts = list(lease.batch.texts)
+        given = zip(lease.batch.ids or [None] * lease.size, self._texts, strict=False)
+        self._ids = [identifier or text_id(text) for identifier, text in given]
+        self._plans: dict[int, Plan] = {}  # by their first row
+        self._unscored: set[int] = set() if lease.batch.scored else set(range(lease.size))
+        self._in_a_rush = False
 
     def run(self) -> None:
         work_through(self._lease, self._divide, self._attempt, self._give_up)
@@ -34,50 +42,55 @@ class Learning:
             self._refit(forced=self._lease.batch.refit == "yes")
             self._record_only([], last=True)
 
-    def _divide(self, rows: Rows) -> Iterator[Rows]:
-        replica, texts = self._replica(), self._lease.batch.texts
-        replica.catch_up(self._lease.tip)
+    def _ids_of(self, rows: Rows) -> list[str]:
+        return list(map(self._ids.__getitem__, rows))
+
+    def _divide(self, rows: Rows) -> list[Rows]:
+        """Also plans the steps, if another batch is ahead.
+
+        Redis answers nothing during that one's commit, so those plans must not ask it.
+        """
+        lease, replica = self._lease, self._replica()
+        replica.take_in_own()
+        if not (lease.rows_ahead and replica.is_loaded):
+            replica.catch_up(lease.tip)
+        keep_last, groups = replica.model.settings.keep_last, [rows]
         small = min(_SMALL_MODEL_BATCHES * len(rows), _SMALL_MODEL_TEXTS)
-        settings, groups = replica.model.settings, [rows]
-        if settings.keep_last:  # the holdout must be scored by a model of about the same age
-            groups = list(cut(rows, [1] * len(rows), max(50, settings.keep_last // 4)))
-        elif self._lease.has_crashed:
-            pass  # no text may be touched before `begin_rows`
-        elif replica.texts >= small or not self._lease.batch.scored:
-            self._plans_ahead = self._lease.is_behind and None not in texts
-        else:
+        # After a crash, no text may be touched before `begin_rows`.
+        looks_ahead = not (keep_last or lease.has_crashed)
+        if keep_last:  # the holdout must be scored by a model of about the same age
+            groups = list(cut(rows, [1] * len(rows), max(50, keep_last // 4)))
+        elif looks_ahead and lease.batch.scored and replica.texts + lease.rows_ahead < small:
             groups = self._sampled_last(replica, rows)
-        for group in groups:
-            sizes = (len((texts[row] or "").encode()) for row in group)
-            yield from cut(group, sizes, _STEP_BYTES[settings.algorithm])
+            self._unscored.update(groups[0])
+        steps = [
+            step
+            for group in groups
+            for step in cut(group, [len(self._texts[row].encode()) for row in group], _STEP_BYTES)
+        ]
+        for step in steps if looks_ahead and lease.rows_ahead and not lease.batch.textless else ():
+            self._plans[step[0]] = Plan(lease, replica, step, self._ids_of(step), ALL_NEW)
+        return steps
 
     def _sampled_last(self, replica: Replica, rows: Rows) -> list[Rows]:
         """Let a small model learn the rest of the batch before it is scored, keeping each id's order."""
-        batch = self._lease.batch
-        tokens = replica.tokeniser([batch.texts[row] or "" for row in rows])
+        ids, textless = self._ids, set(self._lease.batch.textless)
+        tokens = replica.tokeniser([self._texts[row] for row in rows])
         sampled = in_holdout(fingerprints(tokens), replica.model.settings.holdout).tolist()
-        numbered = list(zip(rows, ids_of(batch, rows), sampled, strict=True))
-        early = {i for row, i, held in numbered if not held or batch.texts[row] is None}
-        return [
-            [row for row, identifier, _ in numbered if identifier in early],
-            [row for row, identifier, _ in numbered if identifier not in early],
-        ]
+        early = {
+            ids[row] for row, held in zip(rows, sampled, strict=True) if not held or row in textless
+        }
+        return [[row for row in rows if (ids[row] in early) == first] for first in (True, False)]
 
     def _attempt(self, rows: Rows, last: bool) -> None:
-        lease, replica = self._lease, self._replica()
-        ids, plan = ids_of(lease.batch, rows), None
-        if self._plans_ahead:
-            # Redis answers nothing during another worker's commit, so this plan must not ask it.
-            plan, self._plans_ahead = Plan(lease, replica, rows, ids, usual_facts(replica)), False
+        lease, replica, ids = self._lease, self._replica(), self._ids_of(rows)
+        plan = self._plans.pop(rows[0], None) if rows else None
         self._await_turn()
-        if plan:
-            # The worker that has just committed needs Redis for a moment, to fetch its next batch.
-            time.sleep(_HANDOVER_SECONDS_PER_ROW * len(rows))
-        if plan is None or refit.is_due(replica):
+        if not rows or rows[0] not in self._unscored:
             self._refit()
+        replica.catch_up(lease.tip)
         facts = read_facts(lease, replica, ids)
-        if plan is None or plan.facts != facts:
-            replica.catch_up(lease.tip)
+        if plan is None or not plan.holds(rows, facts, replica.labels):
             lease.begin_rows()
             plan = Plan(lease, replica, rows, ids, facts)
         plan.record(last=last and lease.batch.refit == "no")
@@ -89,6 +102,7 @@ class Learning:
     def _has_turn(self) -> bool:
         """Ask for the turn, and let a waiting classify batch go first either way."""
         turn = self._lease.turn()
+        self._in_a_rush = turn.learn_waiting
         if turn.classify_waiting:
             self._classify()
         return turn.go
@@ -96,27 +110,40 @@ class Learning:
     def _await_turn(self) -> None:
         started = time.monotonic()
         while not self._has_turn():
-            time.sleep(0.0005 if time.monotonic() - started < 0.2 else 0.02)
+            time.sleep(0.0005 if time.monotonic() - started < 0.5 else 0.02)
 
     def _refit(self, *, forced: bool = False) -> None:
         try:
             replica = self._replica()
-            replica.catch_up(self._lease.tip)
-            if not (refit.is_stale(replica) if forced else refit.is_due(replica)):
+            if replica.model.settings.algorithm != "auto":
                 return
-            state = refit.refit(replica, self._has_turn)
+            replica.catch_up(self._lease.tip)
+            if not (
+                refit.is_stale(replica)
+                if forced
+                else refit.is_due(replica, in_a_rush=self._in_a_rush)
+            ):
+                return
+            fit = refit.refit(replica, self._has_turn)
         except INTERRUPTIONS:
             raise
         except Exception as error:  # noqa: BLE001  # the old blend still works, and no row is at fault
             log_error(f"refitting model {self._lease.model} failed", error)
         else:
-            self._record_only([], state=state, last=False)
-            replica.catch_up()
+            self._record_fit(replica, fit)
 
-    def _record_only(
-        self, rows: Rows, reason: str = "", *, state: list[str] | None = None, last: bool
-    ) -> None:
-        """A step that changes no count: it fails `rows`, or stores a blend, or just closes."""
+    def _record_fit(self, replica: Replica, fit: Fit) -> None:
+        """The log gets an empty entry, which tells the other replicas to look again."""
+        with self._lease.begin_commit(replica.place.tip) as commit:
+            commit.rest.state = ["fit", msgspec.json.encode(fit).decode()]
+            logged = log.append(commit, self._lease.generation, replica.place, NO_COUNTS)
+            self._lease.record([], wire.Reply(), commit.end, keep_failed={}, last=False)
+        self._lease.tip = logged.place.tip
+
+    def _record_only(self, rows: Rows, reason: str = "", *, last: bool) -> None:
+        """A step that changes nothing in the model: it fails `rows`, or just closes."""
         failures = dict.fromkeys(rows, reason)
-        writes = [wire.pack(wire.Commit(self._lease.generation, state=state or [])), wire.pack([])]
-        self._lease.record(rows, wire.Reply(failures), writes, keep_failed=failures, last=last)
+        with self._lease.begin_commit() as commit:
+            self._lease.record(
+                rows, wire.Reply(failures), commit.end, keep_failed=failures, last=last
+            )

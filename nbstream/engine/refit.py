@@ -3,18 +3,16 @@
 import time
 from collections.abc import Callable
 
-import msgspec
-
 from nbstream.engine.replica import Fit, Replica
 from nbstream.model.blend import Blend
 from nbstream.model.fitting import fit_blend, sample_size
 from nbstream.store import keys, ledger
 from nbstream.store.lease import LeaseLostError
-from nbstream.text.fingerprint import fingerprints, in_holdout
-from nbstream.text.tally import copy_fields
+from nbstream.text.fingerprint import copy_fields, fingerprints, in_holdout
 
 _STALE_SHARE = 0.1
 _TIME_SHARE = 0.1
+_RUSH_WAIT = 20  # while batches queue up, a fit waits this many more times its own length
 _BURST_SECONDS = 0.5  # of waiting that quick fits in a row are let off
 
 
@@ -27,9 +25,10 @@ def is_stale(replica: Replica) -> bool:
     return not fit.blend or fit.blend.labels.keys() != labels or changed > _STALE_SHARE * fit.texts
 
 
-def is_due(replica: Replica) -> bool:
+def is_due(replica: Replica, *, in_a_rush: bool = False) -> bool:
     """Whether it is stale, and a fit would keep within the share of time that fits may take."""
-    return is_stale(replica) and replica.now() >= replica.fit.next_at
+    next_at = replica.fit.next_at + in_a_rush * _RUSH_WAIT * replica.fit.seconds
+    return is_stale(replica) and replica.now() >= next_at
 
 
 def _blend(replica: Replica, give_way: Callable[[], object]) -> Blend:
@@ -52,11 +51,10 @@ def _blend(replica: Replica, give_way: Callable[[], object]) -> Blend:
     return fit_blend(replica.classifier, texts, labels, copies, give_way_unchanged)
 
 
-def refit(replica: Replica, give_way: Callable[[], object]) -> list[str]:
-    """Fields and values for the model's state. Needs the turn, so that ledger and replica agree."""
+def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
+    """Needs the turn, so that ledger and replica agree."""
     started = time.process_time()
     blend = _blend(replica, give_way) if len(replica.classifier.labels) > 1 else None
-    wait = (time.process_time() - started) / _TIME_SHARE
-    next_at = min(max(replica.fit.next_at, replica.now() - _BURST_SECONDS), replica.now()) + wait
-    fit = Fit(blend, replica.changes, replica.texts, next_at)
-    return ["fit", msgspec.json.encode(fit).decode()]
+    seconds, now = time.process_time() - started, replica.now()
+    next_at = min(max(replica.fit.next_at, now - _BURST_SECONDS), now) + seconds / _TIME_SHARE
+    return Fit(blend, replica.changes, replica.texts, next_at, seconds)

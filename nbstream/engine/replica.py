@@ -3,31 +3,33 @@
 import time
 
 import msgspec
+import numpy as np
 
 from nbstream.model.blend import Blend
 from nbstream.model.classifier import Classifier
-from nbstream.store import keys, ledger, models, scripts
+from nbstream.store import keys, ledger, log, models, scripts
 from nbstream.store.connection import Redis
 from nbstream.store.lease import LeaseLostError
 from nbstream.store.models import Model
 from nbstream.store.wire import LabelTotals
+from nbstream.text.tally import NamedCounts
 from nbstream.text.tokens import Tokeniser
 
 _PAGES_BETWEEN_LOG_READS = 20
-_decode_changes = msgspec.msgpack.Decoder(list[tuple[str, list[str], list[int]]]).decode
+_NOWHERE = log.Place(-1, b"")
 
 
 class Fit(msgspec.Struct):
-    """The blend, the model's `changes` and `texts` when it was fitted, and when the next may be."""
+    """The blend, the model's `changes` and `texts` when it was fitted, and when the next may be.
+
+    `seconds` is how long this one took.
+    """
 
     blend: Blend | None = None
     changes: int = 0
     texts: int = 0
     next_at: float = 0
-
-
-class _LogGapError(Exception):
-    """The log no longer reaches back to this replica."""
+    seconds: float = 0
 
 
 class Replica:
@@ -38,14 +40,15 @@ class Replica:
         self.classifier = Classifier(model.settings, self.tokeniser)
         self.labels: dict[str, LabelTotals] = {}
         self.fit = Fit()
-        self.changes = self.removals = 0
+        self.changes = 0
         self.caught_up_at = 0.0
         #: The end of the log as far as `classifier` reflects it; None while that is incomplete.
         self.tip: bytes | None = None
-        self._read_tip: bytes | None = None
-        self._position = -1
-        self._loaded = False
+        #: How far `classifier.counts` has followed the log.
+        self.place = _NOWHERE
+        self.is_loaded = False
         self._clock_offset = 0.0
+        self._own: log.Entry | None = None
 
     @property
     def texts(self) -> int:
@@ -60,52 +63,63 @@ class Replica:
         if tip is not None and tip == self.tip:
             return
         before, self.tip = self.tip, None
+        self.take_in_own()
         while True:
             try:
-                if not self._loaded or self.classifier.counts.is_wasteful:
+                if not self.is_loaded or self.classifier.counts.is_wasteful:
                     before = None
                     self._load()
                 self._follow_log()
                 break
-            except _LogGapError:
-                self._loaded = False
-        if self._read_tip != before:
+            except log.GapError:
+                self.is_loaded = False
+        if self.place.tip != before:
             self.classifier.update(self.labels, self.fit.blend)
-        self.tip, self.caught_up_at = self._read_tip, time.monotonic()
+        self.tip, self.caught_up_at = self.place.tip, time.monotonic()
+
+    def note_own(self, entry: log.Entry) -> None:
+        """This worker has just committed the log's next entry, so need not read it back."""
+        self._own = entry
+
+    def take_in_own(self) -> None:
+        """Do the part of catching up that needs no answer from Redis."""
+        own, self._own = self._own, None
+        if own and own.after == self.place:
+            self.tip = None
+            self._take_in(own)
+        self.classifier.counts.settle()
+
+    def _take_in(self, entry: log.Entry) -> None:
+        self.classifier.counts.store(entry.counts)
+        self.place = entry.place
 
     def _load(self) -> None:
         """Scan the counts while others write: the log then overwrites whatever was read too early."""
-        self._loaded, self._position = False, -1
+        self.is_loaded, self.place = False, _NOWHERE
         self.classifier = Classifier(self.model.settings, self.tokeniser)
         self._follow_log()
         for label in list(self.labels):
             pages = ledger.pages(self.connection, keys.counts(self.model.generation, label))
             for number, page in enumerate(pages, 1):
-                names = b"\n".join(page).decode().split("\n")
-                self.classifier.counts.store(label, names, list(map(int, page.values())))
+                names = b"\n".join([*page, b""])
+                counts = np.fromiter(map(int, page.values()), np.int64, len(page))
+                self.classifier.counts.store(NamedCounts({label: len(page)}, names, counts))
                 if number % _PAGES_BETWEEN_LOG_READS == 0:
                     self._follow_log()
-        self._loaded = True
+        self.is_loaded = True
 
     def _follow_log(self) -> None:
-        reply = scripts.run(
-            self.connection, "follow_log", self.model.generation, self._worker, self._position
-        )
+        connection, generation = self.connection, self.model.generation
+        reply = scripts.run(connection, "follow_log", generation, self._worker, self.place.position)
         if reply is None:
             raise LeaseLostError  # the model was dropped, or replaced by an import
-        now, (position, tip, changes, removals, fit), labels, entries = reply
-        if self._position < 0:
-            self._position, self._read_tip = int(position or 0), tip
-        for entry_id, flat in entries:
-            entry = scripts.as_dict(flat)
-            if entry["after"] != self._read_tip:
-                raise _LogGapError
-            for label, names, counts in _decode_changes(entry["changes"]):
-                self.classifier.counts.store(label, names, counts)
-            self._position, self._read_tip = int(entry_id.partition(b"-")[0]), entry["tip"]
-        if self._read_tip != tip:
-            raise _LogGapError
+        now, (position, tip, changes, fit), labels = reply
         self._clock_offset = float(now) - time.time()
+        end = log.Place(int(position or 0), tip)
+        if self.place == _NOWHERE:
+            self.place = end
+        for entry in log.read(connection, generation, self.place, end):
+            self._take_in(entry)
         self.labels = models.decode_labels(scripts.as_dict(labels))
-        self.changes, self.removals = int(changes or 0), int(removals or 0)
+        self.changes = int(changes or 0)
         self.fit = msgspec.json.decode(fit, type=Fit) if fit else Fit()

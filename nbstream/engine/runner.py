@@ -50,7 +50,7 @@ class Runner:
 
     def _request_refit(self, model: str) -> None:
         if not self._connection.exists(keys.open_batches(model, "learn")):
-            batch = wire.Batch([], refit="if_cheap")
+            batch = wire.Batch.of([], refit="if_cheap")
             header = wire.Header.of("learn", batch, awaited=False)
             scripts.run(self._connection, "submit", model, wire.pack(header), wire.pack(batch))
 

@@ -1,6 +1,5 @@
 """A model in memory: counts, label totals and blend in; probabilities and explanations out."""
 
-import secrets
 from collections.abc import Mapping, Sequence
 from typing import Any, Protocol
 
@@ -10,9 +9,11 @@ from nbstream.jit import Array
 from nbstream.model import algorithms
 from nbstream.model.blend import DEFAULT_BLEND, Blend, LabelBlend, damping, shares_of, softmax
 from nbstream.model.counts import Counts
-from nbstream.model.scoring import Weigher, add_weights, cache_for, scratch_for
+from nbstream.model.scoring import Rule, Scorer
 from nbstream.schema import Settings
-from nbstream.text.features import Features, extract, names
+from nbstream.text.features import Features, extract
+from nbstream.text.hashing import WORD
+from nbstream.text.names import listed, spell
 from nbstream.text.tokens import Tokeniser
 
 _CELLS_AT_ONCE = 1 << 20
@@ -25,10 +26,6 @@ class Totals(Protocol):
     def words(self) -> int: ...
 
 
-def _new_salt() -> int:
-    return secrets.randbits(60) << 3  # leaves the bits that keep a tag from being 0
-
-
 class Classifier:
     """Change `counts`, call `update`, then classify. Not safe to share between threads."""
 
@@ -36,10 +33,8 @@ class Classifier:
         self.settings = settings
         self.tokeniser = tokeniser or Tokeniser(settings)
         self.counts = Counts(with_grams=settings.algorithm == "auto")
-        self._cached_labels = -1
-        self._last_row = np.zeros(1, np.int64)
+        self._scorer = Scorer(self.counts)
         self._weighed_with: object = None
-        self._salt = 0
         self.update({})
 
     def update(self, totals: Mapping[str, Totals], blend: Blend | None = None) -> None:
@@ -52,22 +47,15 @@ class Classifier:
         auto = self.settings.algorithm == "auto"
         weighed_with = (self.labels, auto and (self._blend.weights, self._terms))
         if weighed_with != self._weighed_with:
-            self._weighed_with, self._salt = weighed_with, _new_salt()
-        if self._cached_labels != len(self.labels):
-            self._cached_labels, self._cache = len(self.labels), cache_for(len(self.labels))
-        self._weigher = Weigher(
-            algorithm=algorithms.NUMBERS[self.settings.algorithm],
-            alpha=float(self.settings.alpha),
-            columns=self.counts.columns(self.labels),
-            shares=np.array([term.share for term in self._terms], np.float64),
-            blend=self._blend.weights_by_label(self._terms),
-            cache=self._cache,
-            tags=self._cache.view(np.int64)[:, -1],
-            last_row=self._last_row,
-            salt=self._salt,
-            word_salt=_new_salt(),
-            scratch=scratch_for(len(self.labels)),
-        )
+            self._weighed_with = weighed_with
+            rule = Rule(
+                algorithm=algorithms.NUMBERS[self.settings.algorithm],
+                alpha=float(self.settings.alpha),
+                shares=np.array([term.share for term in self._terms], np.float64),
+                blend=self._blend.weights_by_label(self._terms),
+            )
+            self._scorer.set_rule(self.labels, rule)
+        self._scorer.counts_changed()
         texts = np.array(list(self.texts.values()), np.float64)
         self.priors = texts / texts.sum()
         self._biases = np.array([[term.bias, term.length] for term in self._terms]).reshape(-1, 2).T
@@ -84,14 +72,14 @@ class Classifier:
         scores, bias = self._scores(features)
         best, second = np.argsort(-scores, axis=1, kind="stable").T[:2]
         pushes = self._pushes(features, best, second).tolist()
-        spelled, bounds = names(features, np.arange(len(pushes))), features.bounds.tolist()
+        spelled = listed(spell(features, np.arange(len(pushes))))
+        by_text: list[dict[str, float]] = [{} for _ in best]
+        for text, name, push in zip(features.owners.tolist(), spelled, pushes, strict=True):
+            if push:
+                by_text[text][name] = by_text[text].get(name, 0.0) + push
         explanations = []
         for text, (winner, rival) in enumerate(zip(best.tolist(), second.tolist(), strict=True)):
-            by_name: dict[str, float] = {}
-            for feature in range(bounds[text], bounds[text + 1]):
-                if pushes[feature]:
-                    by_name[spelled[feature]] = by_name.get(spelled[feature], 0.0) + pushes[feature]
-            ranked = sorted(by_name.items(), key=lambda item: -abs(item[1]))
+            ranked = sorted(by_text[text].items(), key=lambda item: -abs(item[1]))
             explanations.append(
                 {
                     "against": self.labels[rival],
@@ -110,24 +98,20 @@ class Classifier:
 
     def _pushes(self, features: Features, best: Array, second: Array) -> Array:
         """What each feature adds to its text's `best` over its `second`, weighed as a text of its own."""
-        owners = np.repeat(np.arange(len(best)), np.diff(features.bounds))
-        is_word = np.arange(len(owners)) < (features.bounds[:-1] + features.words)[owners]
+        owners, words_end = features.owners, features.bounds[WORD, -1]
         pushes, step = self._scale(features.words)[owners], _CELLS_AT_ONCE // len(self.labels)
         for first in range(0, len(owners), step):
             part = slice(first, first + step)
             rows, texts = np.arange(len(owners[part])), owners[part]
-            bounds = first + np.arange(len(rows) + 1)
-            weights, _ = self._weights(
-                features._replace(bounds=bounds, words=is_word[part].astype(np.int64))
-            )
+            each = first + np.arange(len(rows) + 1)
+            bounds = np.array([np.minimum(each, words_end), np.maximum(each, words_end)])
+            weights, _ = self._weights(features._replace(bounds=bounds))
             pushes[part] *= weights[rows, best[texts]] - weights[rows, second[texts]]
         return pushes
 
     def _weights(self, features: Features) -> tuple[Array, Array]:
         """Each text's summed weights per label, and how many of its features are known."""
-        sums = np.zeros((len(features.bounds) - 1, len(self.labels) + 1))
-        add_weights(self.counts.table, self._weigher, features, sums)
-        weights, known = sums[:, :-1], sums[:, -1]
+        weights, known = self._scorer.sums(features)
         if self.settings.algorithm == "auto" or not self.counts.vocabulary:
             return weights, known
         words = np.array(list(self.words.values()), np.float64)

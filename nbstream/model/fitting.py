@@ -4,17 +4,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from nbstream.jit import Array, kernel
-from nbstream.model.algorithms import KINDS, evidence
-from nbstream.model.blend import DEFAULT_BLEND, Blend, LabelBlend, damping, shares_of, softmax
+from nbstream.jit import Array
+from nbstream.model.blend import DEFAULT_BLEND, Blend, LabelBlend, shares_of, softmax
 from nbstream.model.classifier import Classifier
-from nbstream.model.counts import Table, find, prefetch_keys, read
-from nbstream.model.scoring import Scratch, scratch_for, write_grams
-from nbstream.text.features import Features, table_size
-from nbstream.text.hashing import VIEWS, WORD, view_of
+from nbstream.model.leaving_out import SIGNALS, LeavingOut
 
 MIN_TEXTS = 30
-_SIGNALS = VIEWS * KINDS
 _OWN_WEIGHTS = range(3, 6)  # label counts at which each label gets weights of its own
 _MAX_SAMPLE = 8000
 _MAX_CELLS = 250_000  # texts x labels
@@ -30,90 +25,6 @@ def sample_size(classifier: Classifier) -> int:
     """How many texts to fit on, so that a fit's time and memory are bounded."""
     mean_words = 1 + sum(classifier.words.values()) // max(1, sum(classifier.texts.values()))
     return max(1, min(_MAX_SAMPLE, _MAX_CELLS // len(classifier.labels), _MAX_WORDS // mean_words))
-
-
-@kernel
-def _add_evidence(counts: Array, total: float, shares: Array, kinds: Array, out: Array) -> None:
-    if total > 0:
-        evidence(counts, total, shares, kinds)
-        for kind in range(KINDS):
-            for label in range(len(counts)):
-                out[kind, label] += kinds[kind, label]
-
-
-@kernel
-def _leave_out(
-    table: Table,
-    columns: Array,
-    shares: Array,
-    features: Features,
-    labels: Array,
-    copies: Array,
-    own: Array,
-    scratch: Scratch,
-    out: Array,
-    whole: Array,
-) -> None:
-    """Sum each text's evidence without the counts that it and its copies gave.
-
-    `whole` is cleared for a text whose label lacks some word of it as often as it has copies.
-    `own` is scratch for a table of how much the text gave to each gram.
-    """
-    counts, kinds = scratch.counts, scratch.kinds
-    for text in range(len(out)):
-        start, stop, label = features.bounds[text], features.bounds[text + 1], labels[text]
-        prefetch_keys(table.slots, features.keys[start:stop], stop - start)
-        room, needed = 2, 0
-        for feature in range(start, stop):
-            token = features.places[feature]
-            if view_of(features.keys[feature]) == WORD:
-                needed += 6 * (features.tokens.ends[token] - features.tokens.starts[token]) + 2
-        while room <= needed:
-            room *= 2
-        given = own[:room]
-        given[:] = 0
-        for feature in range(start, stop):
-            key = features.keys[feature]
-            total = read(table, find(table.slots, key), columns, counts)
-            taken = min(copies[text], counts[label])
-            whole[text] &= taken == copies[text] or view_of(key) != WORD
-            counts[label] -= taken
-            _add_evidence(counts, total - taken, shares, kinds, out[text, view_of(key)])
-            grams = scratch.grams[: write_grams(features, feature, scratch)]
-            prefetch_keys(table.slots, grams, len(grams))
-            for gram in grams:
-                slot = find(given, gram)
-                given[slot, 0] = gram
-                given[slot, 1] += taken
-        for feature in range(start, stop):
-            for gram in scratch.grams[: write_grams(features, feature, scratch)]:
-                total = read(table, find(table.slots, gram), columns, counts)
-                taken = min(given[find(given, gram), 1], counts[label])
-                counts[label] -= taken
-                _add_evidence(counts, total - taken, shares, kinds, out[text, view_of(gram)])
-
-
-def signals(
-    classifier: Classifier, features: Features, labels: Array, copies: Array
-) -> tuple[Array, Array]:
-    """What the shared weights multiply, as texts x labels x (kinds of evidence, then the prior).
-
-    Also gives which texts could be left out whole. The others have a copy under another label,
-    which stays in the counts and would teach that rare words mislead.
-    """
-    whole = np.ones(len(labels), np.bool_)
-    width, tokens = len(classifier.labels), features.tokens
-    sums = np.zeros((len(labels), VIEWS, KINDS, width))
-    letters = np.concatenate([[0], np.cumsum(tokens.ends - tokens.starts + 1)])
-    own = np.empty((table_size(3 * np.diff(letters[tokens.bounds]).max() + 1), 2), np.int64)
-    columns, shares = classifier.counts.columns(classifier.labels), shares_of(classifier.words)
-    table, scratch = classifier.counts.table, scratch_for(width)
-    _leave_out(table, columns, shares, features, labels, copies, own, scratch, sums, whole)
-    out = np.empty((len(labels), width, _SIGNALS + 1), np.float32)
-    out[:, :, :-1] = sums.reshape(len(labels), _SIGNALS, width).transpose(0, 2, 1)
-    out[:, :, :-1] *= damping(features.words)[:, None, None]
-    out[:, :, -1] = np.log(classifier.priors)
-    return out, whole
 
 
 class _Problem:
@@ -202,14 +113,12 @@ def fit_blend(
     # Left out, a label's only text would teach that evidence misleads.
     usable = [i for i, label in enumerate(labels) if classifier.texts.get(label, 0) > copies[i]]
     step = max(1, min(_CELLS_AT_ONCE // width, sample_size(classifier) // 8))
-    parts = []
+    parts, leaving_out = [], LeavingOut(classifier)
     for part in (usable[first : first + step] for first in range(0, len(usable), step)):
         give_way()
         features = classifier.features([texts[i] for i in part])
         numbers = np.array([columns[labels[i]] for i in part])
-        found, whole = signals(
-            classifier, features, numbers, np.array([copies[i] for i in part], float)
-        )
+        found, whole = leaving_out.signals(features, numbers, np.array([copies[i] for i in part]))
         parts.append((found[whole], numbers[whole], np.log1p(features.words[whole])))
     if sum(len(numbers) for _, numbers, _ in parts) < MIN_TEXTS:
         neutral = [LabelBlend(share, 0.0, 0.0, []) for share in shares]
@@ -227,10 +136,10 @@ def fit_blend(
     own_penalty = [_OWN_PULL + pull] * 2
     if width in _OWN_WEIGHTS:
         own = np.concatenate([own, shared[:, :, :-1]], axis=2)
-        own_penalty += [_OWN_PULL + 10 * pull] * _SIGNALS
-    penalty = np.array([pull] * _SIGNALS + [_PRIOR_PULL] + own_penalty * width)
+        own_penalty += [_OWN_PULL + 10 * pull] * SIGNALS
+    penalty = np.array([pull] * SIGNALS + [_PRIOR_PULL] + own_penalty * width)
     centre = np.zeros(len(penalty))
-    centre[: _SIGNALS + 1] = [*DEFAULT_BLEND.weights, DEFAULT_BLEND.prior]
+    centre[: SIGNALS + 1] = [*DEFAULT_BLEND.weights, DEFAULT_BLEND.prior]
     problem = _Problem(shared, own, targets)
     weights, own_weights = problem.split(_minimise(problem, centre, penalty, give_way))
 

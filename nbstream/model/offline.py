@@ -7,7 +7,7 @@ import numpy as np
 from nbstream.model.classifier import Classifier
 from nbstream.model.fitting import fit_blend, sample_size
 from nbstream.schema import Settings
-from nbstream.text.tally import copy_fields, tally
+from nbstream.text.tally import tally
 from nbstream.text.tokens import Tokeniser
 
 
@@ -22,12 +22,12 @@ def train(
     settings = settings.model_copy(update={"strict_holdout": False})
     classifier = Classifier(settings, tokeniser)
     counted = tally(settings, classifier.tokeniser(texts), labels)
-    for label, own in counted.labels.items():
-        classifier.counts.store(label, own.names, own.counts)
+    classifier.counts.store(counted.changes)
     classifier.update(counted.labels)
     if settings.algorithm == "auto" and len(classifier.labels) > 1:
         sample = np.random.default_rng(seed).permutation(len(texts))[: sample_size(classifier)]
-        copies = [counted.copies[field] for field in copy_fields(counted.fingerprints[sample])]
+        _, places, sizes = np.unique(counted.fingerprints, return_inverse=True, return_counts=True)
+        copies = sizes[places[sample]].tolist()
         blend = fit_blend(
             classifier, [texts[i] for i in sample], [labels[i] for i in sample], copies
         )

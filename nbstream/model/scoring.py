@@ -1,223 +1,196 @@
-"""Sum the weights of each text's features, computing a weight only when it is first needed."""
+"""Sum the weights of each text's features, computing a weight only when it is first needed.
+
+Each loop here makes one pass over many texts' features and hardly branches: a mispredicted branch
+costs several times a lookup, and stops the lookups after it from waiting for memory together.
+"""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, prefetch
+from nbstream.jit import Array, kernel, unsigned
 from nbstream.model import algorithms
 from nbstream.model.algorithms import AUTO, KINDS, MULTINOMIAL
-from nbstream.model.counts import Table, find, note_of, prefetch_keys, read, set_note
+from nbstream.model.counts import Counts
+from nbstream.model.memo import MAX_ROWS, Memo
+from nbstream.model.table import (
+    MAX_NOTE,
+    Table,
+    clear_notes,
+    read,
+    read_notes,
+    set_note,
+    write_patterns,
+)
 from nbstream.text.features import Features
-from nbstream.text.grams import MAX_GRAMS, MAX_LETTERS, gram_keys
-from nbstream.text.hashing import WORD, home, view_of
+from nbstream.text.grams import grams_of
+from nbstream.text.hashing import PAIR, WORD, view_of
 
-_CACHE_BYTES = 192 << 20
-_CACHE_ROWS = 1 << 20
-_AT_ONCE = MAX_GRAMS
-_LOOKAHEAD = 64
+_MEMO_BYTES = 96 << 20
+_IN_CACHE = 1024  # this many keys stay in the processor's cache from one pass to the next
 
 
-class Scratch(NamedTuple):
-    counts: Array
-    kinds: Array
-    weights: Array
-    sums: Array
-    letters: Array
-    grams: Array
-    rows: Array
-    doubts: Array
-    new_words: Array
-
-
-def scratch_for(labels: int) -> Scratch:
-    return Scratch(
-        counts=np.empty(labels),
-        kinds=np.empty((KINDS, labels)),
-        weights=np.empty(labels + 1),
-        sums=np.empty(labels + 1),
-        letters=np.empty(MAX_LETTERS + 1, np.int64),
-        grams=np.empty(MAX_GRAMS, np.int64),
-        rows=np.empty(_AT_ONCE, np.int64),
-        doubts=np.empty(_AT_ONCE, np.int64),
-        new_words=np.empty(_AT_ONCE, np.int64),
-    )
-
-
-@kernel
-def write_grams(features: Features, feature: int, scratch: Scratch) -> int:
-    """Put the keys of a word's grams in `scratch.grams` and give their number. A pair has none."""
-    if view_of(features.keys[feature]) != WORD:
-        return 0
-    tokens, token = features.tokens, features.places[feature]
-    start, end = tokens.starts[token], tokens.ends[token]
-    return gram_keys(tokens.chars, start, end, scratch.letters, scratch.grams)
-
-
-def cache_for(labels: int) -> Array:
-    """Rows of: a weight per label, how many known features they sum, and a 64-bit tag at the end."""
-    width = labels // 2 * 2 + 4
-    rows = min(_CACHE_ROWS, _CACHE_BYTES // (4 * width))
-    return np.zeros((1 << rows.bit_length() - 1, width), np.float32)
-
-
-class Weigher(NamedTuple):
-    """What turns counts into weights, and the cache of those weights.
-
-    A row of the cache is a feature's if its tag is `key ^ salt`, so a new salt empties the cache.
-    The first half is filled in rotation, which keeps it dense, and a feature's note in the table
-    says where its row is. The second half holds `auto`'s words, known or not, by hash: each summed
-    with its grams, which any change in the counts may alter, so they have a salt of their own.
-    `tags` is a view of the rows' ends, and `last_row` holds the row filled last.
-    """
+class Rule(NamedTuple):
+    """What turns a feature's counts into its weights."""
 
     algorithm: int
     alpha: float
-    columns: Array
     shares: Array
     blend: Array
-    cache: Array
-    tags: Array
-    last_row: Array
-    salt: int
-    word_salt: int
-    scratch: Scratch
 
 
 @kernel
-def _weigh(table: Table, weigher: Weigher, slot: int, view: int, out: Array) -> None:
-    counts, kinds = weigher.scratch.counts, weigher.scratch.kinds
-    total = float(read(table, slot, weigher.columns, counts))
-    if total <= 0:  # smoothing a word that no label has would favour the smallest label
-        out[:] = 0
-    elif weigher.algorithm == AUTO:
-        algorithms.auto(counts, total, weigher.shares, weigher.blend[view], kinds, out)
-    elif weigher.algorithm == MULTINOMIAL:
-        algorithms.multinomial(counts, weigher.alpha, out)
-    else:
-        algorithms.complement(counts, total, weigher.alpha, out)
-    out[len(counts)] = total > 0
-
-
-@kernel
-def _put_row(weigher: Weigher, row: int, tag: int, weights: Array) -> None:
-    for column in range(len(weights)):
-        weigher.cache[row, column] = weights[column]
-    weigher.tags[row] = tag
-
-
-@kernel
-def _add_rows(cache: Array, rows: Array, count: int, out: Array) -> None:
-    if not 3 <= len(out) <= 4:
-        for index in range(count):
-            weights = cache[rows[index]]
-            for column in range(len(out)):
-                out[column] += weights[column]
-        return
-    a = b = c = d = 0.0  # for two or three labels, the sums fit in registers
-    for index in range(count):
-        row = np.uint64(rows[index])
-        a, b, c, d = a + cache[row, 0], b + cache[row, 1], c + cache[row, 2], d + cache[row, 3]
-    out[0] += a
-    out[1] += b
-    out[2] += c
-    if len(out) == 4:
-        out[3] += d
-
-
-@kernel
-def _add_features(table: Table, weigher: Weigher, keys: Array, out: Array) -> None:
-    """Add the weights of at most _AT_ONCE features.
-
-    A mispredicted branch costs five times a lookup, so the first loop has none: it sorts the keys
-    into those cached and those in doubt, and passes over those that are surely unknown.
-    """
-    slots, cache, tags = table.slots, weigher.cache, weigher.tags
-    rows, doubts, weights = weigher.scratch.rows, weigher.scratch.doubts, weigher.scratch.weights
-    half = len(cache) // 2
-    cached = doubted = 0
-    for index in range(len(keys)):
-        key = keys[index]
-        slot = home(key, len(slots))
-        row = note_of(slots, slot) & (half - 1) & -int(slots[slot, 0] == key)
-        is_cached = tags[np.uint64(row)] == key ^ weigher.salt
-        rows[np.uint64(cached)], doubts[np.uint64(doubted)] = row, key
-        cached += is_cached
-        doubted += (slots[slot, 0] != 0) ^ is_cached
-    _add_rows(cache, rows, cached, out)
-
-    for index in range(doubted):
-        key = doubts[index]
-        slot = find(slots, key)
-        if slots[slot, 0]:
-            row = note_of(slots, slot) & (half - 1)
-            if tags[row] != key ^ weigher.salt:
-                row = weigher.last_row[0] = weigher.last_row[0] % (half - 1) + 1  # never 0
-                _weigh(table, weigher, slot, view_of(key), weights)
-                _put_row(weigher, row, key ^ weigher.salt, weights)
-                set_note(slots, slot, row)
-            rows[0] = row
-            _add_rows(cache, rows, 1, out)
-
-
-@kernel
-def _word_row(cache: Array, key: int) -> int:
-    return len(cache) // 2 + home(key, len(cache) // 2)
-
-
-@kernel
-def _add_words(
-    table: Table, weigher: Weigher, features: Features, first: int, stop: int, out: Array
+def _weigh(
+    table: Table, columns: Array, rule: Rule, slots: Array, scratch: Array, out: Array
 ) -> None:
-    """Add the weights of at most _AT_ONCE words, each with its grams."""
-    keys, scratch = features.keys, weigher.scratch
-    cached = missed = 0
-    for feature in range(first, stop):
-        key = keys[np.uint64(feature)]
-        row = _word_row(weigher.cache, key)
-        is_cached = weigher.tags[row] == key ^ weigher.word_salt
-        scratch.rows[np.uint64(cached)], scratch.new_words[np.uint64(missed)] = row, feature
-        cached += is_cached
-        missed += not is_cached
-    _add_rows(weigher.cache, scratch.rows, cached, out)
-
-    for index in range(missed):
-        feature = scratch.new_words[index]
-        key, count = keys[feature], write_grams(features, feature, scratch)
-        prefetch_keys(table.slots, scratch.grams, count)
-        _weigh(table, weigher, find(table.slots, key), WORD, scratch.sums)
-        _add_features(table, weigher, scratch.grams[:count], scratch.sums)
-        scratch.rows[0] = row = _word_row(weigher.cache, key)
-        _put_row(weigher, row, key ^ weigher.word_salt, scratch.sums)
-        _add_rows(weigher.cache, scratch.rows, 1, out)
+    """Write the weights of the features in `slots` and, after them, 1 if some label has it."""
+    counts, weights, kinds = scratch[0], scratch[1], scratch[2:]
+    for index in range(len(slots)):
+        total = float(read(table, slots[index], columns, counts))
+        if total <= 0:  # smoothing a word that no label has would favour the smallest label
+            weights[:] = 0
+        elif rule.algorithm == AUTO:
+            blend = rule.blend[view_of(table.slots[slots[index], 0])]
+            algorithms.auto(counts, total, rule.shares, blend, kinds, weights)
+        elif rule.algorithm == MULTINOMIAL:
+            algorithms.multinomial(counts, rule.alpha, weights)
+        else:
+            algorithms.complement(counts, total, rule.alpha, weights)
+        for label in range(len(weights)):
+            out[index, label] = weights[label]
+        out[index, len(weights)] = total > 0
 
 
 @kernel
-def _prefetch_ahead(table: Table, weigher: Weigher, features: Features, text: int) -> None:
-    """Start loading the slots of the text after next, and the rows that the next one's slots name."""
-    keys, bounds, slots = features.keys, features.bounds, table.slots
-    if text + 3 >= len(bounds):
-        return
-    by_word = weigher.algorithm == AUTO
-    first, others = bounds[text + 2], bounds[text + 2] + features.words[text + 2] * by_word
-    for feature in range(first, min(others, first + _LOOKAHEAD)):
-        prefetch(weigher.tags, _word_row(weigher.cache, keys[np.uint64(feature)]))
-    for feature in range(others, min(bounds[text + 3], others + _LOOKAHEAD)):
-        prefetch(slots, home(keys[np.uint64(feature)], len(slots)))
-    others = bounds[text + 1] + features.words[text + 1] * by_word
-    for feature in range(others, min(first, others + _LOOKAHEAD)):
-        prefetch(weigher.tags, note_of(slots, home(keys[np.uint64(feature)], len(slots))))
+def _noted_rows(
+    slots: Array, keys: Array, expired: int, scratch: Array, rows: Array, missed: Array
+) -> int:
+    """Write each key's row, or 0, and list the known ones that have none."""
+    count, size = 0, scratch.shape[1]
+    for first in range(0, len(keys), size):
+        own = rows[first : first + size]
+        read_notes(slots, keys[first : first + size], scratch, own)
+        for index in range(len(own)):
+            missed[unsigned(count)] = first + index
+            count += (own[index] >= 0) & (own[index] <= expired)
+            own[index] = max(0, own[index] - expired)
+    return count
 
 
 @kernel
-def add_weights(table: Table, weigher: Weigher, features: Features, out: Array) -> None:
-    """Add to `out[text]` its features' weights per label and, last, how many were known."""
-    keys, bounds = features.keys, features.bounds
-    for text in range(len(out)):
-        first, stop = bounds[text], bounds[text + 1]
-        _prefetch_ahead(table, weigher, features, text)
-        words_end = first + features.words[text] if weigher.algorithm == AUTO else first
-        for part in range(first, words_end, _AT_ONCE):
-            _add_words(table, weigher, features, part, min(part + _AT_ONCE, words_end), out[text])
-        for part in range(words_end, stop, _AT_ONCE):
-            _add_features(table, weigher, keys[part : min(part + _AT_ONCE, stop)], out[text])
+def _note_rows(table: Table, slots: Array, rows: Array, expired: int) -> None:
+    for index in range(len(slots)):
+        set_note(table.slots, slots[index], expired + rows[index])
+
+
+@kernel
+def _add_rows(weights: Array, rows: Array, first: int, bounds: Array, out: Array) -> None:
+    """`rows` are those of the features from `first` on. Add them to their owners' sums."""
+    for owner in range(len(out)):
+        own = rows[max(0, bounds[owner] - first) : max(0, bounds[owner + 1] - first)]
+        if out.shape[1] > 4:
+            sums = out[owner]
+            for index in range(len(own)):
+                row = weights[unsigned(own[index])]
+                for column in range(len(sums)):
+                    sums[column] += row[column]
+            continue
+        a = b = c = d = 0.0  # for up to three labels, the sums fit in registers
+        for index in range(len(own)):
+            row = weights[unsigned(own[index])]
+            a, b, c, d = a + row[0], b + row[1], c + row[2], d + row[3]
+        out[owner, 0] += a
+        out[owner, 1] += b
+        out[owner, 2] += c
+        out[owner, 3] += d
+
+
+def _add(memo: Memo, rows: Array, first: int, bounds: Array, out: Array) -> None:
+    start, stop = np.searchsorted(bounds, (first + 1, first + len(rows)))
+    _add_rows(memo.rows, rows, first, bounds[start - 1 : stop + 1], out[start - 1 : stop])
+
+
+class Scorer:
+    """Keeps weights for as long as they hold.
+
+    A feature's weights depend only on its view and its counts, so all features with the same
+    pattern of counts share a row. A feature's note in the table is its row's number plus that of
+    all rows that have expired. `auto` also keeps each word, known or not, summed with its grams.
+    """
+
+    def __init__(self, counts: Counts) -> None:
+        self._counts, self._labels, self._expired = counts, list[str](), 0
+        self._by_pattern = self._by_word = Memo(4, 1024)
+
+    def set_rule(self, labels: list[str], rule: Rule) -> None:
+        self._expire()
+        if len(labels) != len(self._labels):
+            width = max(4, len(labels) + 1)
+            self._by_pattern, self._by_word = Memo(width, _MEMO_BYTES), Memo(width, _MEMO_BYTES)
+        self._labels, self._rule = labels, rule
+
+    def counts_changed(self) -> None:
+        self._columns = self._counts.columns(self._labels)
+        self._by_word.clear()
+
+    def sums(self, features: Features) -> tuple[Array, Array]:
+        """Each text's summed weights per label, and how many of its features are known."""
+        out = np.zeros((features.bounds.shape[1] - 1, self._by_word.rows.shape[1]))
+        try:
+            if self._rule.algorithm == AUTO:
+                self._add_words(features, out)
+                self._add_features(features.keys, features.bounds[PAIR], out)
+            else:
+                self._add_features(features.keys, features.bounds[WORD], out)
+        except BaseException:  # rows may have been claimed and not filled
+            self._expire()
+            self._by_word.clear()
+            raise
+        return out[:, : len(self._labels)], out[:, len(self._labels)]
+
+    def _expire(self) -> None:
+        self._expired += self._by_pattern.used
+        self._by_pattern.clear()
+        if self._expired + MAX_ROWS > MAX_NOTE:
+            self._expired = 0
+            clear_notes(self._counts.table)
+
+    def _add_words(self, features: Features, out: Array) -> None:
+        memo, bounds = self._by_word, features.bounds[WORD]
+        for first in range(bounds[0], bounds[-1], memo.step):
+            if memo.is_full:
+                memo.clear()
+            rows, new, unfilled = memo.claim(
+                features.keys[first : min(first + memo.step, bounds[-1])]
+            )
+            words = features.places[first + new]
+            for own, keys, key_bounds in grams_of(features.tokens, words):
+                sums = np.zeros((len(key_bounds) - 1, out.shape[1]))
+                self._add_features(
+                    features.tokens.keys[words[own]], np.arange(len(key_bounds)), sums
+                )
+                self._add_features(keys, key_bounds, sums)
+                unfilled[own] = sums
+            _add(memo, rows, first, bounds, out)
+
+    def _add_features(self, keys: Array, bounds: Array, out: Array) -> None:
+        memo = self._by_pattern
+        for first in range(bounds[0], bounds[-1], memo.step):
+            if memo.is_full:
+                self._expire()
+            rows = self._rows(keys[first : min(first + memo.step, bounds[-1])])
+            _add(memo, rows, first, bounds, out)
+
+    def _rows(self, keys: Array) -> Array:
+        table = self._counts.table
+        rows, missed = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+        scratch = np.empty((2, _IN_CACHE), np.int64)
+        if count := _noted_rows(table.slots, keys, self._expired, scratch, rows, missed):
+            places, slots, patterns = missed[:count], *np.empty((2, count), np.int64)
+            write_patterns(table, keys[places], slots, patterns)
+            found, new, unfilled = self._by_pattern.claim(patterns)
+            numbers = np.empty((2 + KINDS, len(self._labels)))
+            _weigh(table, self._columns, self._rule, slots[new], numbers, unfilled)
+            _note_rows(table, slots, found, self._expired)
+            rows[places] = found
+        return rows

@@ -1,22 +1,22 @@
 """A worker's hold on one batch, and the steps by which it gets done."""
 
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
 from nbstream.schema import FailedRow
 from nbstream.store import failed, keys, scripts, wire
+from nbstream.store.commit import Commit
 from nbstream.store.connection import Redis
 from nbstream.store.keys import Lane
 from nbstream.store.limits import CRASHES_BEFORE_CARE
+from nbstream.text.column import Texts
 
-_FIELDS_AT_ONCE = 3000  # `commit.lua` unpacks twice this many values, and Lua's limit is 8,000
 _CRASHES_PER_ROW = 3
+_TRANSACTION_COUNTS = 1000  # for fewer, its extra round trip costs more than it saves
 _DONE = ord("1")
-
-CountChanges = Iterable[tuple[str, Sequence[str], Sequence[int]]]
 
 
 class LeaseLostError(Exception):
@@ -26,16 +26,7 @@ class LeaseLostError(Exception):
 class Turn(NamedTuple):
     go: bool
     classify_waiting: bool
-
-
-def pack_counts(changes: CountChanges) -> list[str | bytes]:
-    """(label, names, changes) as arguments for `commit.lua`."""
-    packed: list[str | bytes] = []
-    for label, names, counts in changes:
-        for first in range(0, len(names), _FIELDS_AT_ONCE):
-            part = slice(first, first + _FIELDS_AT_ONCE)
-            packed += [label, wire.pack(names[part]), wire.pack(counts[part])]
-    return packed
+    learn_waiting: bool
 
 
 class Lease:
@@ -43,13 +34,14 @@ class Lease:
 
     def __init__(self, connection: Redis, worker: str, lane: Lane, claimed: list[Any]) -> None:
         self.connection, self.worker, self.lane = connection, worker, lane
-        identifier, flat, generation, self.tip, ahead = claimed
-        self.is_behind = bool(ahead)
+        identifier, flat, generation, self.tip, first_open = claimed
         header = scripts.as_dict(flat)
         self.id: str = identifier.decode()
         self.generation: str = generation.decode()
         self.model = header["model"].decode()
         self.number, self.size = int(header["number"]), int(header["size"])
+        #: Rows submitted before this batch, from the model's oldest open batch in the lane on.
+        self.rows_ahead = self.number - int(float(first_open))
         self.awaited = header["awaited"] == b"1"
         self.closed = False
         self.has_crashed = "crashes" in header
@@ -66,7 +58,7 @@ class Lease:
         try:
             self.batch = wire.unpack_batch(connection.get(keys.batch_rows(self.id)) or b"")
         except msgspec.DecodeError:
-            self.batch, self.damaged = wire.Batch([""] * self.size), True
+            self.batch, self.damaged = wire.Batch(Texts.of([""] * self.size)), True
 
     @classmethod
     def claim(cls, connection: Redis, worker: str, lane: Lane) -> Self | None:
@@ -88,18 +80,18 @@ class Lease:
             scripts.run(self.connection, "release", self.worker, self.lane)
 
     def turn(self) -> Turn:
-        verdict, waiting, self.tip = scripts.run(
+        verdict, classify, learn, self.tip = scripts.run(
             self.connection, "turn", self.worker, self.id, self.generation
         )
         if verdict == b"leave":
             raise LeaseLostError
-        return Turn(verdict == b"go", waiting > 0)
+        return Turn(verdict == b"go", classify > 0, learn > 1)
 
     def failed_rows(self, reasons: Mapping[int, str]) -> list[FailedRow]:
         """The rows at these positions, as they are kept for a retry."""
         if not reasons:
             return []
-        texts, labels, ids = self.batch.texts, self.batch.labels, self.batch.ids
+        texts, labels, ids = self.batch.text_column(), self.batch.labels, self.batch.ids
         metas, rows = self.batch.meta_column(), []
         for row, reason in reasons.items():
             label = labels[row] if labels else None
@@ -117,20 +109,25 @@ class Lease:
             )
         return rows
 
+    def begin_commit(self, tip: bytes = b"", counts: int = 0) -> Commit:
+        """For a learn step that writes this many counts, which hold while `tip` ends the log."""
+        watched = keys.batch(self.id), keys.state(self.generation), keys.pause(self.model)
+        basis = wire.Basis(self.id, self._step, self.generation, tip.decode())
+        return Commit(self.connection, basis, watched if counts > _TRANSACTION_COUNTS else ())
+
     def record(
         self,
         rows: Sequence[int],
         reply: wire.Reply,
-        writes: Sequence[str | bytes],
+        send: Callable[[bytes, bytes], bytes],
         *,
         keep_failed: Mapping[int, str],
         last: bool,
     ) -> None:
-        """Finish `rows` in one atomic step. `writes` is the rest of the script's arguments."""
+        """Finish `rows` in one atomic step. `send` runs the script, given its first two arguments."""
         done = self._done.copy()
-        if not last:
-            for row in rows:
-                done[row] = _DONE
+        for row in () if last else rows:
+            done[row] = _DONE
         step = wire.Step(
             batch=self.id,
             number=self._step,
@@ -139,9 +136,7 @@ class Lease:
             last=last,
             failed=failed.encode(self.failed_rows(keep_failed)),
         )
-        script = "commit" if self.lane == "learn" else "answer"
-        arguments = [wire.pack(step), wire.pack(reply), *writes]
-        while (outcome := scripts.run(self.connection, script, *arguments)) == b"paused":
+        while (outcome := send(wire.pack(step), wire.pack(reply))) == b"paused":
             while not self.turn().go:
                 time.sleep(0.05)
         if outcome != b"done":

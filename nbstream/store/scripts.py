@@ -47,6 +47,11 @@ def run(connection: Redis, name: str, *arguments: str | bytes | float) -> Any:
         return connection.eval(source, 0, *arguments)
 
 
+def command(name: str, *arguments: bytes) -> tuple[Any, ...]:
+    """A script with its source, for a transaction: there, a script that Redis lacks would fail alone."""
+    return "EVAL", _script(name)[0], 0, *arguments
+
+
 def as_dict(flat: list[bytes]) -> dict[str, bytes]:
     """A hash as a script returns it."""
     return {name.decode(): value for name, value in zip(flat[::2], flat[1::2], strict=True)}

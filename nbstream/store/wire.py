@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from nbstream.rows import Row
 from nbstream.store.keys import Lane
+from nbstream.text.column import Texts
 
-pack = msgspec.msgpack.encode
 Matrix = NDArray[np.floating]
 
 #: When a learn batch brings the blend up to date after its rows: not, if fits have time left, or surely.
@@ -19,12 +19,16 @@ Refit = Literal["no", "if_cheap", "yes"]
 
 
 class Batch(msgspec.Struct, omit_defaults=True):
-    """Rows by column. An empty column stands for all None; `metas` is a JSON list."""
+    """Rows by column. An empty column stands for all None; `metas` is a JSON list.
 
-    texts: list[str | None]
+    The `textless` rows stand in `texts` as empty ones.
+    """
+
+    texts: Texts
     labels: list[str | None] = []
     ids: list[str | None] = []
     metas: bytes = b""
+    textless: list[int] = []
     refit: Refit = "no"
     scored: bool = True
     explain: bool = False
@@ -32,15 +36,28 @@ class Batch(msgspec.Struct, omit_defaults=True):
 
     @classmethod
     def of(cls, rows: Sequence[Row], *, with_meta: bool = False, **options: Any) -> Self:
+        texts = [row.text for row in rows]
         labels, ids = [row.label for row in rows], [row.id for row in rows]
         metas = [row.meta for row in rows] if with_meta else []
+        try:
+            column, textless = Texts.of(texts), []  # type: ignore[arg-type]
+        except TypeError:
+            column = Texts.of([text or "" for text in texts])
+            textless = [row for row, text in enumerate(texts) if text is None]
         return cls(
-            [row.text for row in rows],
+            column,
             labels if any(labels) else [],
             ids if any(ids) else [],
             encode_metas(metas),
+            textless,
             **options,
         )
+
+    def text_column(self) -> list[str | None]:
+        column = list[str | None](self.texts)
+        for row in self.textless:
+            column[row] = None
+        return column
 
     def meta_column(self) -> list[Any]:
         return decode_metas(self.metas) or [None] * len(self.texts)
@@ -101,6 +118,15 @@ def top_labels(matrix: Matrix) -> tuple[NDArray[np.intp], Matrix]:
     return np.where(confidence > 0, best, -1), confidence
 
 
+class Basis(msgspec.Struct):
+    """Which step of a batch this is and, if it writes counts, the log's tip that they follow from."""
+
+    batch: str
+    number: int
+    generation: str
+    tip: str
+
+
 class Step(msgspec.Struct):
     """`done` has a "1" for each row finished so far; `failed` is fields and values of that hash."""
 
@@ -122,16 +148,18 @@ class LabelTotals(msgspec.Struct):
 
 
 class Commit(msgspec.Struct):
-    """What a learn step writes. `ledger`, `recent` and `state` are flat lists of pairs."""
+    """What a learn step writes besides its commands. `state` is fields and values of that hash.
 
-    generation: str
+    `copies` is the change for each fingerprint. An outcome, which is a label and a prediction, counts
+    only if no text had the fingerprint that it is listed under.
+    """
+
     labels: dict[str, LabelTotals] = {}
-    ledger: list[str] = []
-    removed: list[str] = []
-    recent: list[str] = []
+    fingerprints: list[str] = []
+    copies: list[int] = []
     answered: list[str] = []
     forgotten: list[str] = []
-    outcomes: list[str] = []
+    outcomes: list[tuple[str, str]] = []
     window: int = 1
     mark_every: int = 1
     counters: dict[str, int] = {}
@@ -163,5 +191,15 @@ class Keep(msgspec.Struct):
     cap: float = 0
 
 
-unpack_batch = msgspec.msgpack.Decoder(Batch).decode
+def _pack_texts(texts: Texts) -> tuple[str, bytes]:
+    return texts.joined, texts.lengths.tobytes()
+
+
+def _unpack_texts(_kind: type, packed: tuple[str, bytes]) -> Texts:
+    joined, lengths = msgspec.convert(packed, tuple[str, bytes])
+    return Texts(joined, np.frombuffer(lengths, "<u4"))
+
+
+pack = msgspec.msgpack.Encoder(enc_hook=_pack_texts).encode
+unpack_batch = msgspec.msgpack.Decoder(Batch, dec_hook=_unpack_texts).decode
 unpack_reply = msgspec.msgpack.Decoder(Reply).decode

@@ -1,8 +1,8 @@
 """Normalise a batch of texts into one array of characters, each tagged with its kind.
 
 `normalise` is the definition. Most characters normalise without regard to their neighbours, so the
-batch path looks those up in a table that fills as characters are met, and folds a text as a whole
-only if it has a combining character.
+batch path looks those up in a table that fills as characters are met, and takes a text as a whole
+only if it has an ampersand or a combining character.
 """
 
 import html
@@ -14,7 +14,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from nbstream.jit import Array, kernel
+from nbstream.jit import Array, kernel, unsigned
+from nbstream.text.column import Texts
 
 # A tagged character is its code point, its kind << KIND_SHIFT, and perhaps JOINED.
 SPACE, LETTER, MARK, HAN, RARE_HAN, UNSPACED, SYMBOL, PUNCTUATION = range(8)
@@ -30,6 +31,7 @@ _RARE_HAN = re.compile("[\u3005\u3007\u3400-\u4dbf\u9fd6-\u9fff\uf900-\ufaff\U00
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff]")
 
 # A table entry is a tagged character, or EXPANDS with a place and a length in `_expansions`.
+_AMPERSAND = 1 << 28
 _EXPANDS = 1 << 29
 _IN_CONTEXT = 1 << 30
 _LENGTH_BITS = 5
@@ -107,7 +109,7 @@ def _add_to_table(code: int) -> None:
     first = normal[:1]
     if first and (_kind(first) == MARK or "\u1160" <= first <= "\u11ff"):
         entry |= _IN_CONTEXT
-    _table[code] = entry
+    _table[code] = entry | _AMPERSAND * (code == ord("&"))
 
 
 def code_points(text: str) -> Array:
@@ -158,25 +160,24 @@ def _translate(
     for text in range(len(starts)):
         own = codes[starts[text] : starts[text] + lengths[text]]
         for index in range(len(own)):
-            entry = table[np.uint32(own[index])] & ~_IN_CONTEXT
+            entry = table[np.uint32(own[index])] & ~(_AMPERSAND | _IN_CONTEXT)
             if entry & _EXPANDS:
                 first = (entry ^ _EXPANDS) >> _LENGTH_BITS
                 for part in range(first, first + (entry & ((1 << _LENGTH_BITS) - 1))):
                     chars[size] = expansions[part]
                     size += 1
             else:
-                chars[np.uint64(size)] = entry
+                chars[unsigned(size)] = entry
                 size += 1
         chars[size] = BLANK
         size += 1
         bounds[text + 1] = size
 
 
-def _surveyed(texts: Sequence[str]) -> tuple[Array, Array, Array, Array, int]:
-    """Code points, the texts' starts and lengths, which must be folded whole, and the room needed."""
-    codes = code_points("".join(texts))
-    lengths = np.fromiter(map(len, texts), np.int64, len(texts))
-    starts, flags = np.cumsum(lengths) - lengths, np.empty(len(texts), np.int64)
+def _surveyed(texts: Texts) -> tuple[Array, Array, Array, Array, int]:
+    """Code points, the texts' starts, lengths and flags, and the room needed."""
+    codes, starts = code_points(texts.joined), texts.bounds[:-1].copy()
+    lengths, flags = texts.lengths.astype(np.int64), np.empty(len(texts), np.int64)
     room = _survey(codes, starts, lengths, _table, flags)
     if len(again := np.flatnonzero(flags < 0)):
         with _table_lock:
@@ -186,18 +187,24 @@ def _surveyed(texts: Sequence[str]) -> tuple[Array, Array, Array, Array, int]:
         found = np.empty(len(again), np.int64)
         room += _survey(codes, starts[again], lengths[again], _table, found)
         flags[again] = found
-    return codes, starts, lengths, flags & _IN_CONTEXT != 0, room
+    return codes, starts, lengths, flags, room
 
 
 def tagged_characters(texts: Sequence[str]) -> tuple[Array, Array]:
     """The normalised characters of all texts, each ending in a blank, and the texts' bounds."""
-    texts = [_decode_entities(text) if "&" in text else text for text in texts]
-    codes, starts, lengths, in_context, room = _surveyed(texts)
-    if len(redo := np.flatnonzero(in_context)):
-        folded = [_fold(texts[i]) for i in redo.tolist()]
-        more, more_starts, lengths[redo], _, more_room = _surveyed(folded)
-        starts[redo] = len(codes) + more_starts
-        codes, room = np.concatenate([codes, more]), room + more_room
+    column, mended = Texts.of(texts), dict[int, str]()
+    codes, starts, lengths, flags, room = _surveyed(column)
+    parts = [codes]
+    for flag, mend in ((_AMPERSAND, _decode_entities), (_IN_CONTEXT, _fold)):
+        if len(redo := np.flatnonzero(flags & flag)):
+            rows = redo.tolist()
+            new = [mend(mended[row] if row in mended else column[row]) for row in rows]
+            more, more_starts, lengths[redo], flags[redo], more_room = _surveyed(Texts.of(new))
+            starts[redo], room = sum(map(len, parts)) + more_starts, room + more_room
+            mended.update(zip(rows, new, strict=True))
+            parts.append(more)
+    if mended:
+        codes = np.concatenate(parts)
         codes.flags.writeable = False  # a writeable array would compile the kernel again
     chars = np.empty(room, np.int32)
     bounds = np.zeros(len(texts) + 1, np.int64)

@@ -1,33 +1,37 @@
-"""The features that are counted: words and, for `auto`, pairs of neighbouring words.
-
-A pair's name is its words with a space between. The start and the end of a text count as empty
-words, so "so good" has the pairs " so", "so good" and "good ".
-"""
+"""The features that are counted: words and, for `auto`, pairs of neighbouring words."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel
+from nbstream.jit import Array, kernel, unsigned
 from nbstream.schema import Algorithm
-from nbstream.text.characters import BLANK, decode
-from nbstream.text.hashing import EDGE, PAIR, home, pair_key, view_of
+from nbstream.text.hashing import EDGE, PAIR, WORD, home, pair_key
 from nbstream.text.tokens import Tokens
-
-NAME_END = ord("\n")
 
 
 class Features(NamedTuple):
-    """Text `i` has features `bounds[i]:bounds[i + 1]`, of which `words[i]` are words.
+    """The words of all texts, then their pairs.
 
-    `places` holds a word's token, a pair's first token, or `~token` for the pair that opens a text.
+    Text `i` has the words `bounds[WORD, i]:bounds[WORD, i + 1]`, and likewise under PAIR. `places`
+    holds a word's token, a pair's first token, or `~token` for the pair that opens a text.
     """
 
     tokens: Tokens
     keys: Array
     places: Array
     bounds: Array
-    words: Array
+
+    @property
+    def words(self) -> Array:
+        """How many each text has."""
+        return np.asarray(self.bounds[WORD, 1:] - self.bounds[WORD, :-1])
+
+    @property
+    def owners(self) -> Array:
+        """Each feature's text."""
+        sizes = np.diff(self.bounds)
+        return np.repeat(np.tile(np.arange(sizes.shape[1]), len(sizes)), sizes.ravel())
 
 
 @kernel
@@ -39,7 +43,7 @@ def _add_once(features: Features, seen: Array, first: int, count: int, key: int,
             return count
         slot = (slot + 1) & (len(seen) - 1)
     seen[slot] = count
-    features.keys[count], features.places[count] = key, place
+    features.keys[unsigned(count)], features.places[unsigned(count)] = key, place
     return count + 1
 
 
@@ -48,16 +52,20 @@ def _distinct_words_and_pairs(features: Features, seen: Array) -> None:
     keys, bounds = features.tokens.keys, features.tokens.bounds
     count = 0
     for text in range(len(bounds) - 1):
-        first, start, stop = count, bounds[text], bounds[text + 1]
-        for token in range(start, stop):
-            count = _add_once(features, seen, first, count, keys[token], token)
-        features.words[text] = count - first
-        if stop > start:
-            count = _add_once(features, seen, first, count, pair_key(EDGE, keys[start]), ~start)
-        for token in range(start, stop):
-            pair = pair_key(keys[token], keys[token + 1] if token + 1 < stop else EDGE)
-            count = _add_once(features, seen, first, count, pair, token)
-        features.bounds[text + 1] = count
+        first = count
+        for token in range(bounds[text], bounds[text + 1]):
+            count = _add_once(features, seen, first, count, keys[unsigned(token)], token)
+        features.bounds[WORD, text + 1] = count
+    features.bounds[PAIR, 0] = count
+    for text in range(len(bounds) - 1):
+        first, before, place = count, EDGE, ~bounds[text]
+        for token in range(bounds[text], bounds[text + 1]):
+            key = keys[unsigned(token)]
+            count = _add_once(features, seen, first, count, pair_key(before, key), place)
+            before, place = key, token
+        if before != EDGE:
+            count = _add_once(features, seen, first, count, pair_key(before, EDGE), place)
+        features.bounds[PAIR, text + 1] = count
 
 
 def table_size(entries: int) -> int:
@@ -67,50 +75,13 @@ def table_size(entries: int) -> int:
 
 def extract(tokens: Tokens, algorithm: Algorithm) -> Features:
     """`auto` takes each word and pair once per text; the others take every word as it comes."""
-    lengths = np.diff(tokens.bounds)
+    bounds = np.zeros((2, len(tokens.bounds)), np.int64)
     if algorithm != "auto":
-        places = np.arange(len(tokens.keys), dtype=np.int32)
-        return Features(tokens, tokens.keys, places, tokens.bounds, lengths)
-    room = 2 * len(tokens.keys) + len(lengths)
+        bounds[WORD], bounds[PAIR] = tokens.bounds, len(tokens.keys)
+        return Features(tokens, tokens.keys, np.arange(len(tokens.keys), dtype=np.int32), bounds)
+    room = 2 * len(tokens.keys) + len(tokens.bounds)
     keys, places = np.empty(room, np.int64), np.empty(room, np.int32)
-    features = Features(tokens, keys, places, np.zeros_like(tokens.bounds), np.empty_like(lengths))
-    seen = np.full(table_size(max(2 * lengths.max(initial=0) + 1, 1000)), -1, np.int32)
-    _distinct_words_and_pairs(features, seen)
-    count = features.bounds[-1]
-    return features._replace(keys=keys[:count], places=places[:count])
-
-
-@kernel
-def _copy_token(tokens: Tokens, token: int, out: Array, size: int) -> int:
-    for at in range(tokens.starts[token], tokens.ends[token]):
-        out[size] = tokens.chars[at]
-        size += 1
-    return size
-
-
-@kernel
-def _spell(features: Features, chosen: Array, out: Array) -> int:
-    tokens, size = features.tokens, 0
-    for feature in chosen:
-        key, place = features.keys[feature], features.places[feature]
-        if place >= 0:
-            size = _copy_token(tokens, place, out, size)
-        if view_of(key) == PAIR:
-            out[size] = BLANK
-            size += 1
-            if place < 0:
-                size = _copy_token(tokens, ~place, out, size)
-            elif key != pair_key(tokens.keys[place], EDGE):
-                size = _copy_token(tokens, place + 1, out, size)
-        out[size] = NAME_END
-        size += 1
-    return size
-
-
-def names(features: Features, chosen: Array) -> list[str]:
-    """The names of the features at the positions `chosen`."""
-    places = features.places[chosen]
-    first = np.where(places < 0, ~places, places)
-    lengths = np.append(features.tokens.ends - features.tokens.starts, 0)
-    out = np.empty((lengths[first] + lengths[first + 1] + 2).sum(), np.int32)
-    return decode(out[: _spell(features, chosen, out)]).split("\n")[:-1]
+    longest = np.diff(tokens.bounds).max(initial=0)
+    seen = np.full(table_size(max(longest + 1, 1000)), -1, np.int32)
+    _distinct_words_and_pairs(Features(tokens, keys, places, bounds), seen)
+    return Features(tokens, keys[: bounds[-1, -1]], places[: bounds[-1, -1]], bounds)

@@ -4,7 +4,7 @@ import numpy as np
 
 from nbstream.jit import Array, kernel
 from nbstream.text.characters import BLANK, CODE_POINT, LETTER, MARK, PUNCTUATION, kind_of
-from nbstream.text.hashing import SEED, mix
+from nbstream.text.hashing import SEED, mix, word_key
 from nbstream.text.tokens import Tokens
 
 _HTTP, _HTTPS, _WWW, _RT = (
@@ -39,7 +39,7 @@ def _noise_end(chars: Array, start: int, end: int) -> int:
 
 @kernel
 def _fingerprint(tokens: Tokens, out: Array) -> None:
-    chars, starts, ends, keys, bounds = tokens
+    chars, starts, ends, _, bounds = tokens
     for text in range(len(out)):
         state, noise_end = SEED, 0
         for token in range(bounds[text], bounds[text + 1]):
@@ -47,7 +47,7 @@ def _fingerprint(tokens: Tokens, out: Array) -> None:
             if start >= noise_end:
                 noise_end = _noise_end(chars, start, ends[token])
             if start >= noise_end and kind_of(chars[start]) != PUNCTUATION:
-                state = mix(state, keys[token])
+                state = mix(state, word_key(SEED, chars, start, ends[token]))
         out[text] = mix(state, 0) & ((1 << _BITS) - 1)
 
 
@@ -60,3 +60,15 @@ def fingerprints(tokens: Tokens) -> Array:
 def in_holdout(prints: Array, rate: float) -> Array:
     """Which of the fingerprints are in the holdout sample."""
     return np.asarray(prints < int(rate * (1 << _BITS)))
+
+
+def copy_fields(prints: Array) -> list[str]:
+    """Fingerprints as they are named in Redis."""
+    return prints.astype(">i8").tobytes().hex(" ", 8).split()
+
+
+def count_copies(prints: Array, signs: Array) -> tuple[list[str], list[int]]:
+    """The distinct fingerprints' fields, and the sum of `signs` for each."""
+    distinct, places = np.unique(prints, return_inverse=True)
+    counts = np.bincount(places, signs).astype(np.int64)
+    return copy_fields(distinct), counts.tolist()

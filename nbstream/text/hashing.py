@@ -3,12 +3,17 @@
 A key's two lowest bits say which view of the text the feature belongs to.
 """
 
-from nbstream.jit import Array, kernel
+import secrets
+
+from nbstream.jit import Array, kernel, unsigned
 from nbstream.text.characters import CODE_POINT
 
 WORD, PAIR, SHORT_GRAM, LONG_GRAM = range(4)
 VIEWS = 4
 SEED = 0x2545F4914F6CDD1D
+#: Drawn anew in each process, so that nobody can write two words that share a key, and so a count.
+#: A kernel must take it as an argument, or the compiled code would keep it.
+WORD_SEED = secrets.randbits(62) | 1 << 62
 EDGE = 0  # stands for the start or the end of the text in a pair
 
 _MULTIPLIER = 0x5851F42D4C957F2D
@@ -35,17 +40,16 @@ def view_of(key: int) -> int:
 @kernel
 def home(key: int, size: int) -> int:
     """A key's place in a table whose size is a power of two."""
-    return (
-        (key >> 3) & (size - 1) & _LOW_HALF
-    )  # the last mask shows the compiler that it is not negative
+    # The last mask shows the compiler that it is not negative.
+    return (key >> 3) & (size - 1) & _LOW_HALF
 
 
 @kernel
-def word_key(chars: Array, start: int, end: int) -> int:
+def word_key(seed: int, chars: Array, start: int, end: int) -> int:
     """The key of `chars[start:end]`, or EDGE if that is empty."""
-    state = SEED
+    state = seed
     for at in range(start, end):
-        state = mix(state, chars[at] & CODE_POINT)
+        state = mix(state, chars[unsigned(at)] & CODE_POINT)
     return to_key(state, WORD) if end > start else EDGE
 
 

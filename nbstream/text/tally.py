@@ -1,18 +1,37 @@
 """Sum what a batch of labelled texts adds to the counts, or takes from them."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel
+from nbstream.jit import Array, kernel, prefetch, unsigned
 from nbstream.schema import Settings
-from nbstream.text.features import Features, extract, names, table_size
+from nbstream.text.features import Features, extract, table_size
 from nbstream.text.fingerprint import fingerprints, in_holdout
 from nbstream.text.hashing import home
+from nbstream.text.names import listed, spell
 from nbstream.text.tokens import Tokens
+
+
+class NamedCounts(NamedTuple):
+    """Counts, or changes to them, label after label. `sizes` says how many each label has."""
+
+    sizes: dict[str, int]
+    names: bytes
+    counts: Array
+
+    def owners(self) -> Array:
+        """For each count, its label's place in `sizes`."""
+        return np.repeat(np.arange(len(self.sizes)), list(self.sizes.values()))
+
+    def by_label(self) -> Iterator[tuple[str, dict[str, int]]]:
+        named = zip(listed(self.names), self.counts.tolist(), strict=True)
+        return ((label, dict(islice(named, size))) for label, size in self.sizes.items())
+
+
+NO_COUNTS = NamedCounts({}, b"", np.zeros(0, np.int64))
 
 
 class LabelTally(NamedTuple):
@@ -21,72 +40,74 @@ class LabelTally(NamedTuple):
     rows: int
     texts: int
     words: int
-    names: list[str]
-    counts: list[int]
 
 
-@dataclass(frozen=True)
-class Tally:
-    """`copies` is the change in how many texts have each fingerprint."""
+class Tally(NamedTuple):
+    """`keys` are those of the names in `changes`; `fingerprints` are the texts'."""
 
     labels: dict[str, LabelTally]
-    copies: dict[str, int]
+    changes: NamedCounts
+    keys: Array
     fingerprints: Array
 
 
 @kernel
 def _sum(
-    features: Features, texts: Array, signs: Array, seen: Array, first: Array, sums: Array
+    features: Features, texts: Array, labels: Array, signs: Array, seen: Array, out: Array
 ) -> int:
-    """Sum `signs` by distinct feature of `texts`, noting where each first occurs."""
-    count = 0
+    """Sum `signs` by label and feature, for `texts` sorted by label.
+
+    A row of `out` is a key, where it first occurs, its label and its sum.
+    """
+    keys, bounds = features.keys, features.bounds
+    count = first = 0
     for text in texts:
-        for feature in range(features.bounds[text], features.bounds[text + 1]):
-            key = features.keys[feature]
-            slot = home(key, len(seen))
-            while seen[slot] >= 0 and features.keys[first[seen[slot]]] != key:
-                slot = (slot + 1) & (len(seen) - 1)
-            if seen[slot] < 0:
-                seen[slot], first[count], sums[count] = count, feature, 0
-                count += 1
-            sums[seen[slot]] += signs[text]
+        if count and out[count - 1, 2] != labels[text]:
+            first = count
+        for view in range(len(bounds)):
+            for feature in range(bounds[view, text], bounds[view, text + 1]):
+                prefetch(seen, home(keys[unsigned(feature)], len(seen)))
+        for view in range(len(bounds)):
+            for feature in range(bounds[view, text], bounds[view, text + 1]):
+                key = keys[unsigned(feature)]
+                slot = home(key, len(seen))
+                while seen[slot] >= first and out[unsigned(seen[slot]), 0] != key:
+                    slot = home((slot + 1) << 3, len(seen))
+                if seen[slot] < first:
+                    seen[slot], row = count, out[unsigned(count)]
+                    row[0], row[1], row[2], row[3] = key, feature, labels[text], 0
+                    count += 1
+                out[unsigned(seen[slot]), 3] += signs[text]
     return count
 
 
-def _label_tally(features: Features, texts: Array, signs: Array, counted: Array) -> LabelTally:
-    room = (features.bounds[texts + 1] - features.bounds[texts]).sum()
-    first, sums = np.empty(room, np.int64), np.empty(room, np.int64)
-    seen = np.full(table_size(room), -1, np.int32)
-    changed = np.flatnonzero(sums[: _sum(features, texts, counted, seen, first, sums)])
-    return LabelTally(
-        rows=int(signs[texts].sum()),
-        texts=int(counted[texts].sum()),
-        words=int(counted[texts] @ features.words[texts]),
-        names=names(features, first[changed]),
-        counts=sums[changed].tolist(),
-    )
-
-
-def copy_fields(prints: Array) -> list[str]:
-    """Fingerprints as they are named in Redis."""
-    return prints.astype(">i8").tobytes().hex(" ", 8).split()
-
-
 def tally(
-    settings: Settings, tokens: Tokens, labels: Sequence[str], signs: Sequence[int] | None = None
+    settings: Settings, tokens: Tokens, labels: Sequence[str], signs: Array | None = None
 ) -> Tally:
     """Count each text under its label key: once, or minus once where its sign is -1."""
-    added = np.ones(len(labels), np.int64) if signs is None else np.array(signs, np.int64)
+    added = np.ones(len(labels), np.int64) if signs is None else signs
     features, prints = extract(tokens, settings.algorithm), fingerprints(tokens)
     counted = added * ~in_holdout(prints, settings.holdout) if settings.strict_holdout else added
-
     numbers = {label: number for number, label in enumerate(dict.fromkeys(labels))}
-    numbered = np.fromiter(map(numbers.__getitem__, labels), np.int64, len(labels))
-    by_label = {
-        label: _label_tally(features, np.flatnonzero(numbered == number), added, counted)
-        for label, number in numbers.items()
-    }
+    numbered = np.fromiter(map(numbers.__getitem__, labels), np.int16, len(labels))
 
-    copies = Counter(copy_fields(prints[added > 0]))
-    copies.subtract(copy_fields(prints[added < 0]))
-    return Tally(by_label, copies, prints)
+    def by_label(amounts: Array) -> list[int]:
+        return list(np.bincount(numbered, amounts).astype(np.int64).tolist())
+
+    most = max(by_label(np.diff(features.bounds).sum(axis=0)), default=0)
+    seen, sums = (
+        np.full(table_size(most), -1, np.int32),
+        np.empty((len(features.keys), 4), np.int64),
+    )
+    sums = sums[
+        : _sum(features, np.argsort(numbered, kind="stable"), numbered, counted, seen, sums)
+    ]
+    keys, places, owners, changes = (sums if sums[:, 3].all() else sums[sums[:, 3] != 0]).T.copy()
+    sizes = np.bincount(owners, minlength=len(numbers)).tolist()
+    totals = map(LabelTally, *map(by_label, (added, counted, counted * features.words)))
+    return Tally(
+        dict(zip(numbers, totals, strict=True)),
+        NamedCounts(dict(zip(numbers, sizes, strict=True)), spell(features, places), changes),
+        keys,
+        prints,
+    )

@@ -1,27 +1,29 @@
 """The one tokeniser that learning, classifying and explaining share."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel
+from nbstream.jit import Array, kernel, unsigned
 from nbstream.schema import Settings
 from nbstream.text.characters import (
+    BLANK,
+    CODE_POINT,
     HAN,
     JOINED,
     KIND_SHIFT,
     LETTER,
     MARK,
     RARE_HAN,
-    SPACE,
     UNSPACED,
     decode,
     kind_of,
     tagged_characters,
 )
 from nbstream.text.chinese import Segmenter
-from nbstream.text.hashing import word_key
+from nbstream.text.hashing import EDGE, WORD, WORD_SEED, mix, to_key, word_key
 
 MAX_WORD_LENGTH = 100  # a longer word is known by its beginning
 
@@ -46,42 +48,58 @@ def _after_marks(chars: Array, at: int) -> int:
 
 
 @kernel
-def _split(text_bounds: Array, tokens: Tokens) -> None:
+def _is_letter(char: int) -> bool:
+    return (kind_of(char) >= LETTER) & (kind_of(char) <= MARK)
+
+
+@kernel
+def _other_token(chars: Array, start: int) -> tuple[int, int]:
+    """Where a segmented word or a pair of unspaced characters ends, and where the next token starts."""
+    end = start + 1
+    if chars[end] & JOINED:
+        while chars[end] & JOINED:
+            end += 1
+        return end, end
+    end = following = _after_marks(chars, start)
+    if kind_of(chars[end]) == UNSPACED:
+        end = _after_marks(chars, end)
+    return end, following if kind_of(chars[end]) == UNSPACED else end
+
+
+@kernel
+def _split(seed: int, text_bounds: Array, tokens: Tokens) -> None:
+    """A run of letters is hashed as it is scanned, so a token costs one mispredicted branch."""
     chars, starts, ends, keys, bounds = tokens
     count = 0
     for text in range(len(text_bounds) - 1):
         at, stop = text_bounds[text], text_bounds[text + 1]
         while at < stop:
-            kind = kind_of(chars[at])
-            if kind == SPACE:
-                at += 1
+            start, char = at, chars[unsigned(at)]
+            at += 1
+            if char == BLANK:
                 continue
-            start, end = at, at + 1
-            if chars[end] & JOINED:
-                while chars[end] & JOINED:
-                    end += 1
-                at = end
-            elif LETTER <= kind <= MARK:
-                while LETTER <= kind_of(chars[np.uint64(end)]) <= MARK:
-                    end += 1
-                at = end
-            elif kind == UNSPACED:
-                at = end = _after_marks(chars, start)
-                if kind_of(chars[end]) == UNSPACED:
-                    end = _after_marks(chars, end)
-                    if kind_of(chars[end]) != UNSPACED:
-                        at = end
+            if chars[unsigned(at)] & JOINED or kind_of(char) == UNSPACED:
+                end, at = _other_token(chars, start)
+                key = EDGE
             else:
-                at = end
-            end = min(end, start + MAX_WORD_LENGTH)
-            starts[count], ends[count], keys[count] = start, end, word_key(chars, start, end)
+                state, goes_on = mix(seed, char & CODE_POINT), _is_letter(char)
+                while goes_on & _is_letter(chars[unsigned(at)]):
+                    state = mix(state, chars[unsigned(at)] & CODE_POINT)
+                    at += 1
+                end, key = at, to_key(state, WORD)
+            if key == EDGE or end > start + MAX_WORD_LENGTH:
+                end = min(end, start + MAX_WORD_LENGTH)
+                key = word_key(seed, chars, start, end)
+            token = unsigned(count)
+            starts[token], ends[token], keys[token] = start, end, key
             count += 1
+            at += chars[unsigned(at)] == BLANK
         bounds[text + 1] = count
 
 
 def _whole_word_keys(words: Sequence[str]) -> Array:
     chars, bounds = tagged_characters([word.strip() for word in words])
-    return np.array([word_key(chars, bounds[i], bounds[i + 1] - 1) for i in range(len(words))])
+    return np.array([word_key(WORD_SEED, chars, a, b - 1) for a, b in pairwise(bounds)])
 
 
 class Tokeniser:
@@ -101,7 +119,7 @@ class Tokeniser:
         self._segmenter.join_words(chars)
         starts, ends = np.empty_like(chars), np.empty_like(chars)
         keys, bounds = np.empty(len(chars), np.int64), np.zeros_like(text_bounds)
-        _split(text_bounds, Tokens(chars, starts, ends, keys, bounds))
+        _split(WORD_SEED, text_bounds, Tokens(chars, starts, ends, keys, bounds))
         count = bounds[-1]
         tokens = Tokens(chars, starts[:count], ends[:count], keys[:count], bounds)
         return self._filter(tokens) if self._han_only or len(self._stopwords) else tokens

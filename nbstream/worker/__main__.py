@@ -14,7 +14,7 @@ from redis import RedisError
 from nbstream.batches import COMPILING
 from nbstream.engine.runner import Runner
 from nbstream.engine.steps import INTERRUPTIONS, log_error
-from nbstream.model.warm_up import warm_up
+from nbstream.engine.warm_up import warm_up
 from nbstream.store import backlog, keys, scripts
 from nbstream.store.connection import open_connection, without_secrets
 from nbstream.store.keys import Lane

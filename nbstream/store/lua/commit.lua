@@ -1,18 +1,14 @@
 -- Write one step of a learn batch: ledger, counts, totals, holdout outcomes and change log.
--- Arguments: a wire.Step, the reply, a wire.Commit, the ids that the step settles, then any number
--- of (label, names, changes), where the label '' stands for the fingerprints.
--- Result: 'done', 'paused', or 'stale' if this is not the next step of the model's next batch.
--- uses: queueing, remembering
+-- Arguments: a wire.Step, the reply, a wire.Basis, a wire.Commit, the ids that the step settles, then
+-- any commands, each after the number of its parts, unless a transaction has just run those.
+-- Result: 'done', or why not: see `may_commit`.
+-- uses: queueing, committing, remembering
 
-local step, commit = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3])
-local generation = commit.generation
+local step, basis, commit = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4])
+local verdict = may_commit(basis)
+if verdict ~= 'go' then return verdict end
+local generation, model = basis.generation, call('HGET', key.batch(step.batch), 'model')
 local state = key.state(generation)
-local model = call('HGET', key.batch(step.batch), 'model')
-if not is_next(step) or call('HGET', key.models(), model) ~= generation
-  or call('ZRANK', key.open_batches(model, 'learn'), step.batch) ~= 0 then
-  return 'stale'
-end
-if call('EXISTS', key.pause(model)) == 1 then return 'paused' end
 
 -- Lua cannot roll back, so everything is read and summed before the first write.
 
@@ -22,29 +18,24 @@ local digits = setmetatable({}, {__index = function(known, number)
   return known[number]
 end})
 
-local function sum_counts(name, fields, counts)
-  local old, kept, emptied, size = call('HMGET', name, unpack(fields)), {}, {}, 0
-  for i = 1, #fields do
-    local count = counts[i]
-    if old[i] then count = count + old[i] end
+local prints, copied, copies, uncopied = commit.fingerprints, {}, {}, {}
+for first = 1, #prints, CHUNK do
+  local size, last = #copies, math.min(first + CHUNK - 1, #prints)
+  local old = call('HMGET', key.copies(generation), unpack(prints, first, last))
+  for i = first, last do
+    local count, before = commit.copies[i], old[i - first + 1]
+    if before then count, copied[prints[i]] = count + before, true end
     if count > 0 then
-      kept[size + 1], kept[size + 2], size = fields[i], digits[count], size + 2
+      copies[size + 1], copies[size + 2], size = prints[i], digits[count], size + 2
     else
-      count, emptied[#emptied + 1] = 0, fields[i]
+      uncopied[#uncopied + 1] = prints[i]
     end
-    counts[i] = count
   end
-  return {name = name, kept = kept, emptied = emptied}
 end
 
-local writes, changes = {}, {}
-for i = 5, #ARGV, 3 do
-  local label, counts = ARGV[i], cmsgpack.unpack(ARGV[i + 2])
-  local name = label == '' and key.copies(generation) or key.counts(generation, label)
-  writes[#writes + 1] = sum_counts(name, cmsgpack.unpack(ARGV[i + 1]), counts)
-  if label ~= '' then -- the log carries absolute counts, so replaying it is idempotent
-    changes[#changes + 1] = '\147' .. cmsgpack.pack(label) .. ARGV[i + 1] .. cmsgpack.pack(counts)
-  end
+local outcomes = {}
+for _, outcome in ipairs(commit.outcomes) do
+  if not copied[outcome[1]] then outcomes[#outcomes + 1] = outcome[2] end
 end
 
 local labels = {}
@@ -57,10 +48,13 @@ for label, change in pairs(commit.labels) do
 end
 
 local function write_model()
-  for _, write in ipairs(writes) do
-    if #write.kept > 0 then call('HSET', write.name, unpack(write.kept)) end
-    call_each('HDEL', write.name, write.emptied)
+  local at = 6
+  while ARGV[at] do
+    call_each(ARGV[at + 1], ARGV[at + 2], ARGV, at + 3, at + ARGV[at])
+    at = at + ARGV[at] + 1
   end
+  call_each('HSET', key.copies(generation), copies)
+  call_each('HDEL', key.copies(generation), uncopied)
   for label, totals in pairs(labels) do
     if totals.rows > 0 then
       call('HSET', key.labels(generation), label, cjson.encode(totals))
@@ -69,36 +63,20 @@ local function write_model()
       call('UNLINK', key.counts(generation, label))
     end
   end
-  call_each('HSET', key.ledger(generation), commit.ledger)
-  call_each('HDEL', key.ledger(generation), commit.removed)
-  call_each('ZADD', key.recent(generation), commit.recent)
-  call_each('ZREM', key.recent(generation), commit.removed)
   call_each('HSET', state, commit.state)
   for counter, change in pairs(commit.counters) do call('HINCRBY', state, counter, change) end
 end
 
--- Each entry names the one before, so a replica can tell when it has missed any.
-local function write_log()
-  local entry = '\220' .. struct.pack('>H', #changes) .. table.concat(changes)
-  local position = call('HINCRBY', state, 'position', #entry + 100)
-  local tip = step.batch .. ':' .. step.number
-  if call('EXISTS', key.log_readers(generation)) == 1 then
-    call('XADD', key.log(generation), 'MINID', integer(math.max(0, position - LOG_BYTES)),
-      integer(position), 'after', call('HGET', state, 'tip'), 'tip', tip, 'changes', entry)
-  end
-  call('HSET', state, 'tip', tip)
-end
-
 local function write_outcomes()
   local scored, correct = hash_number(state, 'scored'), hash_number(state, 'correct')
-  for _, outcome in ipairs(commit.outcomes) do
+  for _, outcome in ipairs(outcomes) do
     local actual, predicted = outcome:match('^(.*)\n(.*)$')
     scored, correct = scored + 1, correct + (actual == predicted and 1 or 0)
     if scored % commit.mark_every == 0 then
       call('RPUSH', key.history(generation), string.format('%.3f %d %d', now(), scored, correct))
     end
   end
-  call_each('RPUSH', key.holdout(generation), commit.outcomes)
+  call_each('RPUSH', key.holdout(generation), outcomes)
   call('LTRIM', key.holdout(generation), -commit.window, -1)
   call('LTRIM', key.history(generation), -HISTORY_MARKS, -1)
   call('HSET', state, 'scored', scored, 'correct', correct)
@@ -120,15 +98,14 @@ end
 local function settle()
   if #commit.forgotten > 0 then call('SET', key.erased(), 1) end
   if call('EXISTS', key.failed(model)) == 0 then return end
-  for _, id in ipairs(cmsgpack.unpack(ARGV[4])) do
+  for _, id in ipairs(cmsgpack.unpack(ARGV[5])) do
     call('HDEL', key.failed(model), 'learn:' .. id, 'label:' .. id)
   end
   for _, id in ipairs(commit.forgotten) do call('HDEL', key.failed(model), 'classify:' .. id) end
 end
 
 write_model()
-if next(labels) or #commit.state > 0 then write_log() end
-if #commit.outcomes > 0 then write_outcomes() end
+if #outcomes > 0 then write_outcomes() end
 stop_remembering(commit.answered)
 settle()
 call('HINCRBY', key.activity(model), 'learned', step.rows)

@@ -1,8 +1,9 @@
 -- Ask whether a learn batch may commit. A model's learn batches commit in the order submitted, and
 -- one that names ids also waits for texts sent earlier to be classified and remembered.
 -- Arguments: worker, batch, generation.
--- Result: {verdict, classify batches waiting, the tip of the log}. The verdict is 'go', 'wait', or
--- 'leave' if the batch is no longer this worker's or one ahead of it needs a worker.
+-- Result: {verdict, classify batches waiting, the model's open learn batches, the tip of the log}.
+-- The verdict is 'go', 'wait', or 'leave' if the batch is no longer this worker's or one ahead of it
+-- needs a worker.
 
 local worker, id, generation = unpack(ARGV)
 local model, holder, number, has_ids =
@@ -20,4 +21,7 @@ local function verdict()
   return call('EXISTS', key.pause(model)) == 1 and 'wait' or 'go'
 end
 
-return {verdict(), call('ZCARD', key.waiting('classify')), call('HGET', key.state(generation), 'tip')}
+return {
+  verdict(), call('ZCARD', key.waiting('classify')), call('ZCARD', key.open_batches(model or '', 'learn')),
+  call('HGET', key.state(generation), 'tip'),
+}

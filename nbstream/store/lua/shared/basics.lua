@@ -16,10 +16,11 @@ local function hash_number(name, field)
   return tonumber(call('HGET', name, field)) or 0
 end
 
--- Run a command on any number of values, none included.
-local function call_each(command, name, values)
-  for first = 1, #values, CHUNK do
-    call(command, name, unpack(values, first, math.min(first + CHUNK - 1, #values)))
+-- Run a command on any number of values, none included: all, or those from `start` to `stop`.
+local function call_each(command, name, values, start, stop)
+  stop = stop or #values
+  for first = start or 1, stop, CHUNK do
+    call(command, name, unpack(values, first, math.min(first + CHUNK - 1, stop)))
   end
 end
 

@@ -80,7 +80,7 @@ local function bury(worker, died)
   call('ZREM', key.workers(), worker)
 end
 
--- `step` is a wire.Step. Each step of a batch can be recorded once, whoever computed it.
+-- `step` is a wire.Step or a wire.Basis. Each step of a batch can be recorded once, whoever computed it.
 local function is_next(step)
   return tonumber(call('HGET', key.batch(step.batch), 'step')) == step.number
 end

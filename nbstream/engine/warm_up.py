@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
-from nbstream.model.fitting import signals
+from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
 from nbstream.schema import Settings
+from nbstream.store.commands import setting_counts
+from nbstream.text.tally import tally
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
@@ -28,5 +30,8 @@ def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
     with event.install_listener("numba:compile", _FirstCompile(on_compile)):
         model = train(Settings(), ["a b", "c"], ["x", "y"])
         features = model.features(["a"])
+        changes = tally(model.settings, features.tokens, ["x"])
         model.probabilities(features)
-        signals(model, features, np.zeros(1, np.int64), np.ones(1))
+        counts = model.counts.after(changes.changes, changes.keys)
+        list(setting_counts("", counts))
+        LeavingOut(model).signals(features, np.zeros(1, np.int64), np.ones(1, np.int64))

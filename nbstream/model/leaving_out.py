@@ -1,0 +1,156 @@
+"""The evidence that counted texts would get if they had not been learned."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from nbstream.jit import Array, kernel, prefetch, unsigned
+from nbstream.model.algorithms import KINDS, evidence
+from nbstream.model.blend import damping, shares_of
+from nbstream.model.classifier import Classifier
+from nbstream.model.memo import Memo
+from nbstream.model.table import Table, find, look_ahead, read
+from nbstream.text.features import Features, table_size
+from nbstream.text.grams import grams_of
+from nbstream.text.hashing import VIEWS, WORD, home, mix, view_of
+
+SIGNALS = VIEWS * KINDS
+_MEMO_BYTES = 24 << 20
+_LOOKAHEAD = 8
+
+
+class _Given(NamedTuple):
+    """Features, each with its text and with how much that text and its copies gave to its count."""
+
+    keys: Array
+    texts: Array
+    amounts: Array
+
+    def part(self, chosen: slice | Array) -> "_Given":
+        return _Given(*(column[chosen] for column in self))
+
+
+@kernel
+def _pool(given: _Given, seen: Array, leaders: Array) -> None:
+    """Where a key comes several times in a text, make each of its amounts their sum."""
+    keys, texts, amounts = given
+    first = 0
+    for index in range(len(keys)):
+        if texts[index] != texts[first]:
+            first = index
+        slot = home(keys[index], len(seen))
+        while seen[slot] >= first and keys[seen[slot]] != keys[index]:
+            slot = (slot + 1) & (len(seen) - 1)
+        if seen[slot] < first:
+            seen[slot] = index
+        else:
+            amounts[seen[slot]] += amounts[index]
+        leaders[index] = seen[slot]
+    for index in range(len(keys)):
+        amounts[index] = amounts[unsigned(leaders[index])]
+
+
+@kernel
+def _write_cases(given: _Given, labels: Array, out: Array) -> None:
+    """A key for all that a feature's evidence depends on here."""
+    for index in range(len(out)):
+        out[index] = mix(mix(given.keys[index], labels[given.texts[index]]), given.amounts[index])
+
+
+@kernel
+def _write_evidence(
+    table: Table,
+    columns: Array,
+    shares: Array,
+    given: _Given,
+    labels: Array,
+    scratch: Array,
+    out: Array,
+) -> None:
+    keys, texts, amounts = given
+    counts, kinds = scratch[0], scratch[1:]
+    for index in range(len(keys)):
+        look_ahead(table, keys, index)
+        total, label = (
+            read(table, find(table.slots, keys[index]), columns, counts),
+            labels[texts[index]],
+        )
+        taken = min(amounts[index], counts[label])
+        counts[label] -= taken
+        if total > taken:
+            evidence(counts, total - taken, shares, kinds)
+        for kind in range(KINDS):
+            for column in range(len(counts)):
+                out[index, kind * len(counts) + column] = (
+                    kinds[kind, column] if total > taken else 0
+                )
+
+
+@kernel
+def _add_evidence(given: _Given, found: Array, rows: Array, out: Array) -> None:
+    for index in range(len(rows)):
+        prefetch(found, rows[min(index + _LOOKAHEAD, len(rows) - 1)])
+        sums, own = out[given.texts[index], view_of(given.keys[index])], found[rows[index]]
+        for column in range(len(sums)):
+            sums[column] += own[column]
+
+
+def _grams_given(features: Features, words: _Given) -> _Given:
+    """A gram's count is a sum over words, and several words of one text may have it."""
+    keys, sizes = [np.empty(0, np.int64)], [np.empty(0, np.int64)]
+    for _, own, bounds in grams_of(features.tokens, features.places[: len(words.keys)]):
+        keys.append(own)
+        sizes.append(np.diff(bounds))
+    owners = np.repeat(np.arange(len(words.keys)), np.concatenate(sizes))
+    grams = _Given(np.concatenate(keys), words.texts[owners], words.amounts[owners])
+    seen = np.full(table_size(4 * np.bincount(grams.texts).max(initial=0)), -1, np.int64)
+    _pool(grams, seen, np.empty_like(owners))
+    return grams
+
+
+class LeavingOut:
+    """Good for as long as the classifier's counts stay as they are."""
+
+    def __init__(self, classifier: Classifier) -> None:
+        self._classifier, self._memo = classifier, Memo(KINDS * len(classifier.labels), _MEMO_BYTES)
+        self._columns = classifier.counts.columns(classifier.labels)
+        self._shares = shares_of(classifier.words)
+
+    def signals(self, features: Features, labels: Array, copies: Array) -> tuple[Array, Array]:
+        """What the shared weights multiply, as texts x labels x (kinds of evidence, then the prior).
+
+        Also gives which texts could be left out whole. The others have a copy under another label,
+        which stays in the counts and would teach that rare words mislead.
+        """
+        classifier, owners, words = self._classifier, features.owners, features.bounds[WORD, -1]
+        given, width = _Given(features.keys, owners, copies[owners]), len(classifier.labels)
+        counted = classifier.counts.under(
+            given.keys[:words], classifier.labels, labels[owners[:words]]
+        )
+        whole = np.ones(len(labels), np.bool_)
+        whole[owners[:words][counted < given.amounts[:words]]] = False
+        taken = _Given(
+            given.keys[:words], owners[:words], np.minimum(counted, given.amounts[:words])
+        )
+
+        sums = np.zeros((len(labels), VIEWS, KINDS * width), np.float32)
+        self._add(given, labels, sums)
+        self._add(_grams_given(features, taken), labels, sums)
+        out = np.empty((len(labels), width, SIGNALS + 1), np.float32)
+        out[:, :, :-1] = sums.reshape(len(labels), SIGNALS, width).transpose(0, 2, 1)
+        out[:, :, :-1] *= damping(features.words)[:, None, None]
+        out[:, :, -1] = np.log(classifier.priors)
+        return out, whole
+
+    def _add(self, given: _Given, labels: Array, sums: Array) -> None:
+        model, memo = (self._classifier.counts.table, self._columns, self._shares), self._memo
+        scratch = np.empty((1 + KINDS, len(self._shares)))
+        for first in range(0, len(given.keys), memo.step):
+            if memo.is_full:
+                memo.clear()
+            part = given.part(slice(first, first + memo.step))
+            cases = np.empty_like(part.keys)
+            _write_cases(part, labels, cases)
+            rows, new, unfilled = memo.claim(cases)
+            _write_evidence(*model, part.part(new), labels, scratch, unfilled)
+            _add_evidence(part, memo.rows, rows, sums)

@@ -1,0 +1,95 @@
+"""Carry a learn step to Redis, to be applied whole or not at all.
+
+`commit.lua` checks and records the step, and can also run the commands that write the counts and the
+ledger. But Redis does those a third faster outside Lua, so many go in a transaction with the script.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any, Self
+
+import hiredis
+import redis
+
+from nbstream.store import scripts, wire
+from nbstream.store.connection import CONNECTION_ERRORS, Redis
+
+
+class Commit:
+    """Whatever stops a transaction, the script is then sent alone with all the commands.
+
+    It may write at `maxmemory`, is sent again after a lost reply, and refuses a step that the
+    transaction did record.
+    """
+
+    def __init__(self, connection: Redis, basis: wire.Basis, watched: Sequence[str]) -> None:
+        """With keys to watch, it is a transaction. They must be all that `may_commit` depends on."""
+        self._connection, self._basis, self._watched = connection, wire.pack(basis), watched
+        self.rest = wire.Commit()
+        self.settled: list[str] = []
+        self._commands: list[bytes] = []
+        self._link: Any = None
+
+    def __enter__(self) -> Self:
+        if self._watched:
+            self._link = self._connection.connection_pool.get_connection()
+            asking = scripts.command("may_commit", self._basis)
+            with self._or_give_up():
+                if self._ask([("WATCH", *self._watched), asking, ("MULTI",)], 3)[1] != b"go":
+                    self._give_up()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._give_up()
+
+    def add(self, commands: Iterable[bytes]) -> None:
+        """A transaction sends each at once, so that Redis parses it while the next is made."""
+        for command in commands:
+            self._commands.append(command)
+            if self._link:
+                with self._or_give_up():
+                    self._link.send_packed_command([command], check_health=False)
+
+    def end(self, step: bytes, reply: bytes) -> bytes:
+        """Give the script's result. If that is "paused", it can be called again."""
+        arguments = step, reply, self._basis, wire.pack(self.rest), wire.pack(self.settled)
+        replies = None
+        if self._link:
+            with self._or_give_up():
+                closing = scripts.command("commit", *arguments), ("EXEC",)
+                replies = self._ask(closing, len(self._commands) + 2)[-1]
+                self._release()
+        if replies is None:
+            return bytes(scripts.run(self._connection, "commit", *arguments, *self._as_arguments()))
+        if errors := [reply for reply in replies if isinstance(reply, Exception)]:
+            raise errors[0]
+        return bytes(replies[-1])
+
+    def _ask(self, commands: Sequence[tuple[Any, ...]], replies: int) -> list[Any]:
+        self._link.send_packed_command(self._link.pack_commands(commands), check_health=False)
+        return [self._link.read_response() for _ in range(replies)]
+
+    @contextmanager
+    def _or_give_up(self) -> Iterator[None]:
+        try:
+            yield
+        except (*CONNECTION_ERRORS, redis.ResponseError):
+            self._give_up()
+
+    def _give_up(self) -> None:
+        """Redis discards the transaction of a client that has gone."""
+        if self._link:
+            self._link.disconnect()
+            self._release()
+
+    def _release(self) -> None:
+        self._connection.connection_pool.release(self._link)
+        self._link = None
+
+    def _as_arguments(self) -> list[Any]:
+        reader, arguments = hiredis.Reader(), []
+        for command in self._commands:
+            reader.feed(command)
+            parts = reader.gets()
+            arguments += [len(parts), *parts]
+        return arguments

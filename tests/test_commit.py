@@ -1,0 +1,127 @@
+"""A large commit is a transaction, which must be whole or absent whatever happens while it is sent."""
+
+import copy
+from contextlib import suppress
+
+import pytest
+
+from nbstream.engine.learning import Learning
+from nbstream.engine.replica import Replica
+from nbstream.rows import Row
+from nbstream.store import keys, models, wire
+from nbstream.store.commit import Commit
+from nbstream.store.lease import Lease, LeaseLostError
+from tests.support import generated, reference_counts, stored_counts
+
+TEXTS, LABELS = generated(1000)
+
+
+class Scene:
+    """A worker in this process, with one batch in hand."""
+
+    def __init__(self, client, monkeypatch):
+        self.client, self.redis, self._patch = client, client.link.connection, monkeypatch
+        client.create()
+        self.model = models.find(self.redis, client.model)
+        batch = wire.Batch.of(list(map(Row, TEXTS, LABELS)), scored=False)
+        client.queues.submit("learn", batch, awaited=False)
+        self.lease = Lease.claim(self.redis, "w", "learn")
+
+    def learn(self, lease):
+        replica = Replica(self.redis, "w", self.model)
+        with suppress(LeaseLostError):
+            Learning(lease, lambda: replica, lambda: None).run()
+
+    def learn_despite(self, event, before):
+        """`event` happens once, just before the commit's method `before`."""
+        method, events = getattr(Commit, before), [event]
+
+        def interrupted(*arguments):
+            if events:
+                events.pop()()
+            return method(*arguments)
+
+        self._patch.setattr(Commit, before, interrupted)
+        self.learn(copy.copy(self.lease))
+        assert not events
+
+    def calls(self, command):
+        return self.redis.info("commandstats").get(f"cmdstat_{command}", {"calls": 0})["calls"]
+
+    def assert_learned_once(self):
+        assert stored_counts(self.client) == reference_counts(zip(TEXTS, LABELS, strict=True))
+        assert (self.client.stats().texts, self.client.stats().queued) == (len(TEXTS), 0)
+        assert self.client.check().ok
+
+
+@pytest.fixture
+def scene(alone, monkeypatch):
+    return Scene(alone, monkeypatch)
+
+
+moments = pytest.mark.parametrize("before", ["__enter__", "add", "end"])
+
+
+def test_undisturbed_it_is_one_transaction(scene):
+    scene.learn(scene.lease)
+    assert scene.calls("exec") == 1
+    scene.assert_learned_once()
+
+
+@moments
+@pytest.mark.parametrize(
+    "command",
+    [
+        "SCRIPT FLUSH",
+        "CLIENT KILL TYPE normal",
+        "CONFIG SET maxmemory 1",
+        "ACL SETUSER default -watch -exec",
+    ],
+)
+def test_it_goes_through(scene, command, before):
+    scene.learn_despite(lambda: scene.redis.execute_command(*command.split()), before)
+    scene.assert_learned_once()
+
+
+@moments
+def test_nothing_is_written_during_a_pause(scene, monkeypatch, before):
+    seen = []
+
+    def end_pause(_seconds):
+        seen.append(stored_counts(scene.client))
+        scene.redis.delete(keys.pause("default"))
+
+    def pause():
+        scene.redis.set(keys.pause("default"), "held")
+        monkeypatch.setattr("time.sleep", end_pause)
+
+    scene.learn_despite(pause, before)
+    assert seen == [{}]
+    scene.assert_learned_once()
+
+
+@moments
+def test_it_cannot_undo_what_was_committed_meanwhile(scene, before):
+    def overtake():
+        scene.learn(copy.copy(scene.lease))
+        scene.client.push([{"text": TEXTS[0] + " more", "label": LABELS[0]}])
+        scene.learn(Lease.claim(scene.redis, "w", "learn"))
+
+    scene.learn_despite(overtake, before)
+    assert scene.client.stats().texts == len(TEXTS) + 1
+    assert scene.client.check().ok
+
+
+@moments
+def test_it_leaves_nothing_of_a_dropped_model(scene, before):
+    scene.learn_despite(scene.client.drop, before)
+    assert scene.redis.keys("nbstream:model:*") == []
+
+
+@moments
+def test_counts_from_a_replica_that_differs_from_redis_are_refused(scene, before):
+    state = keys.state(scene.model.generation)
+    scene.learn_despite(lambda: scene.redis.hset(state, "tip", "as after a failover"), before)
+    assert stored_counts(scene.client) == {}
+    scene.learn(Lease.claim(scene.redis, "w", "learn"))
+    scene.assert_learned_once()
