@@ -1,7 +1,8 @@
 """Predictions, by row and by column."""
 
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from contextlib import suppress
+from functools import cached_property, lru_cache
 from itertools import repeat
 from typing import Any, Self, cast, overload
 
@@ -32,10 +33,20 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
         return dict(msgspec.to_builtins(self))
 
 
+@lru_cache(maxsize=16)
+def _struct_of(classes: tuple[str, ...]) -> type | None:
+    """A type that is written like a dict of `classes`, and is made in a fifth of the time."""
+    names = {f"_{number}": name for number, name in enumerate(classes)}
+    with suppress(ValueError):  # msgspec takes no name that needs escaping
+        return msgspec.defstruct("Shares", list(names), rename=names, gc=False) if classes else None
+    return None
+
+
 class Predictions(Sequence[Prediction]):
     """Predictions in input order.
 
     `matrix` is texts x `classes`, and its row is all zeros where there is no prediction.
+    `reasons` says why, by position.
     """
 
     def __init__(
@@ -52,8 +63,8 @@ class Predictions(Sequence[Prediction]):
         self.matrix: wire.Matrix = np.zeros(
             (sum(r.size for r in replies), len(columns)), np.float32
         )
-        self._ids, self._metas = ids, metas if any(meta is not None for meta in metas) else ()
-        self._reasons: dict[int, str] = {}
+        self._ids, self._metas = ids, metas if metas.count(None) < len(metas) else ()
+        self.reasons: dict[int, str] = {}
         self._explanations: dict[int, dict[str, Any] | None] = {}
         first = 0
         for reply in replies:
@@ -63,7 +74,7 @@ class Predictions(Sequence[Prediction]):
                 else [columns[n] for n in reply.classes]
             )
             self.matrix[first : first + reply.size, own] = reply.probabilities()
-            self._reasons |= {first + row: reason for row, reason in reply.reasons.items()}
+            self.reasons |= {first + row: reason for row, reason in reply.reasons.items()}
             self._explanations |= enumerate(reply.explanations, first)
             first += reply.size
 
@@ -76,10 +87,6 @@ class Predictions(Sequence[Prediction]):
         names = np.array([*self.classes, None], object)
         return cast(list[str | None], names[wire.top_labels(self.matrix)[0]].tolist())
 
-    def unlabelled(self) -> list[int]:
-        """The positions of the texts that got no label."""
-        return sorted(self._reasons)
-
     def __len__(self) -> int:
         return len(self.matrix)
 
@@ -89,7 +96,7 @@ class Predictions(Sequence[Prediction]):
     def __getitem__(self, index: slice) -> list[Prediction]: ...
     def __getitem__(self, index: int | slice) -> Prediction | list[Prediction]:
         chosen = range(len(self))[index]
-        return self._rows(chosen) if isinstance(chosen, range) else self._rows([chosen])[0]
+        return self._rows(chosen) if isinstance(chosen, range) else self._rows(range(chosen, chosen + 1))[0]
 
     def __iter__(self) -> Iterator[Prediction]:
         for first in range(0, len(self), 1000):
@@ -98,20 +105,29 @@ class Predictions(Sequence[Prediction]):
     def __repr__(self) -> str:
         return f"<Predictions: {len(self):,} texts, {len(self.classes)} classes>"
 
-    def _rows(self, rows: Sequence[int]) -> list[Prediction]:
-        numbers = self.matrix[np.asarray(rows, np.intp)].astype(np.float64).round(_DECIMALS)
-        shares = map(dict, map(zip, repeat(self.classes), numbers.tolist()))
+    def to_encode(self) -> list[Prediction]:
+        """All of them, for msgspec to write and nothing else: `probabilities` may be no dict."""
+        return self._rows(range(len(self)), _struct_of(tuple(self.classes)))
+
+    def _rows(self, rows: range, struct: type | None = None) -> list[Prediction]:
+        chosen = np.arange(rows.start, rows.stop, rows.step)
+        numbers = self.matrix[chosen].astype(np.float64).round(_DECIMALS)
+        shares: Iterator[Any] = (
+            map(struct, *numbers.T.tolist())
+            if struct
+            else map(dict, map(zip, repeat(self.classes), numbers.tolist()))
+        )
         ids = map(self._ids.__getitem__, rows) if self._ids else repeat(None)
         labels, confidences = (
             map(self.labels.__getitem__, rows),
             wire.top_labels(numbers)[1].tolist(),
         )
         found: list[Prediction] = list(map(Prediction, ids, labels, confidences, shares))
-        if self._reasons or self._metas or self._explanations:
+        if self.reasons or self._metas or self._explanations:
             for row, prediction in zip(rows, found, strict=True):
                 if prediction.label is None:
                     prediction.confidence, prediction.probabilities = None, {}
-                    prediction.reason = self._reasons.get(row)
+                    prediction.reason = self.reasons.get(row)
                 prediction.meta = self._metas[row] if self._metas else None
                 prediction.explanation = self._explanations.get(row)
         return found

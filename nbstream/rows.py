@@ -25,6 +25,7 @@ MAX_META_DEPTH = 50
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _WHOLE_NUMBER = re.compile(r"(-?\d+)\.0+")
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u00ad"))
+_decode_json = msgspec.json.Decoder().decode
 _NO_LABEL = {"", "nan", "null", "#n/a"}
 
 
@@ -79,7 +80,7 @@ def _string(value: Any, what: str) -> str | None:
             value.encode()  # several times quicker than searching
         except UnicodeEncodeError:
             return _SURROGATE.sub("\ufffd", value)
-        return str(value)
+        return value if type(value) is str else str(value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None
     if type(value).__name__ in ("bool", "bool_"):
@@ -214,26 +215,28 @@ def make_rows(
 
 def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Row:
     """Read `{"id": ..., "text": ..., "label": ..., "meta": ...}` or `{"id": ..., "forget": true}`."""
-    if isinstance(item, str):
-        item = {"text": item}
-    elif type(item) is not dict and not isinstance(item, Mapping):
-        raise InputError(f'a row must be an object like {{"text": ...}}, not {type(item).__name__}')
+    if type(item) is not dict:
+        if isinstance(item, str):
+            return make_row(item, None, None, None, position, source)
+        if not isinstance(item, Mapping):
+            kind = type(item).__name__
+            raise InputError(f'a row must be an object like {{"text": ...}}, not {kind}')
     if item.get("forget") is True:
         if (identifier := clean_id(item.get("id"))) is None:
             raise InputError('a row that forgets needs an "id"')
         return Row(None, None, identifier, None, position, source)
-    get = item.get
-    row = make_row(get("text"), get("label"), get("id"), get("meta"), position, source)
-    if row.meta is not None:
-        checked_meta(row.meta)
-    if row.text is not None and "text" not in item:
+    text, meta = item.get("text"), item.get("meta")
+    row = make_row(text, item.get("label"), item.get("id"), meta, position, source)
+    if meta is not None:
+        checked_meta(meta)
+    if text is None and row.text is not None and "text" not in item:
         raise InputError('the row needs a "text", or an "id" with a "label"')
     return row
 
 
 def parse_json(source: str) -> Any:
     try:
-        return msgspec.json.decode(source)
+        return _decode_json(source)
     except (ValueError, RecursionError, msgspec.DecodeError):
         pass  # pandas writes NaN and a cut tweet ends in half an emoji; only `json` takes those
     try:

@@ -17,7 +17,7 @@ import msgspec
 
 from nbstream.cli.common import plain
 from nbstream.files import replacing
-from nbstream.predictions import Prediction
+from nbstream.predictions import Prediction, Predictions
 from nbstream.readers.tables import FORMULA, PREDICTION_COLUMNS
 from nbstream.rows import Row
 
@@ -31,7 +31,7 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 def json_lines(file: IO[bytes]) -> Writer:
     def write(_rows: Sequence[Row], predictions: Sequence[Prediction]) -> None:
-        file.write(_encode_lines(predictions))
+        file.write(_encode_lines(predictions.to_encode() if isinstance(predictions, Predictions) else predictions))
         file.flush()
 
     return write

@@ -121,13 +121,12 @@ def classify(
         ):
 
             def deliver(batch: list[Row], predictions: Predictions) -> None:
-                made = predictions[:]
-                for place in predictions.unlabelled():
+                for place in predictions.reasons:
                     if isinstance(row := batch[place], Unreadable):
-                        made[place].reason = row.reason
+                        predictions.reasons[place] = row.reason
                 if not predictions.classes:
-                    say_once(f"No prediction: {made[-1].reason}.")
-                write(batch, made)
+                    say_once(f"No prediction: {predictions[-1].reason}.")
+                write(batch, predictions)
 
             good = reporter.good(rows, keep_places=True)
             sending.classify(client.queues, good, reporter, deliver, live=live, explain=explain)

@@ -15,8 +15,9 @@ from nbstream.store.lease import Lease
 from nbstream.text.fingerprint import fingerprints, in_holdout
 from nbstream.text.tally import NO_COUNTS
 
-# Redis serves nobody else during a commit. This much text keeps one near 100 ms.
-_STEP_BYTES = 750_000
+# Redis serves nobody else during a commit. This much text keeps one near 100 ms or, while callers wait
+# for predictions, 50 ms. A longer one writes fewer counts per text.
+_STEP_BYTES, _SHORT_STEP_BYTES = 750_000, 350_000
 # A model under both of these learns the rest of a batch before its holdout texts are scored.
 _SMALL_MODEL_BATCHES, _SMALL_MODEL_TEXTS = 3, 9000
 
@@ -63,10 +64,11 @@ class Learning:
         elif looks_ahead and lease.batch.scored and replica.texts + lease.rows_ahead < small:
             groups = self._sampled_last(replica, rows)
             self._unscored.update(groups[0])
+        limit = _SHORT_STEP_BYTES if lease.in_demand else _STEP_BYTES
         steps = [
             step
             for group in groups
-            for step in cut(group, [len(self._texts[row].encode()) for row in group], _STEP_BYTES)
+            for step in cut(group, [len(self._texts[row].encode()) for row in group], limit)
         ]
         for step in steps if looks_ahead and lease.rows_ahead and not lease.batch.textless else ():
             self._plans[step[0]] = Plan(lease, replica, step, self._ids_of(step), ALL_NEW)

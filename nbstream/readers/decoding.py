@@ -5,7 +5,7 @@ import gzip
 import io
 import re
 from collections.abc import Iterator
-from functools import partial
+from itertools import chain
 from typing import IO, Any
 
 import chardet
@@ -107,6 +107,7 @@ class Text:
 
     def __init__(self, source: Source, encoding: str) -> None:
         self.name, self.encoding = source.name, codecs.lookup(encoding).name.removesuffix("-sig")
+        self._is_live = source.is_live
         codec = "utf-8-sig" if self.encoding == "utf-8" else self.encoding
         self.stream = io.TextIOWrapper(source.binary(), codec, errors="nbstream")
         self.start = source.head.decode(codec, "replace").lstrip("\ufeff")
@@ -114,12 +115,19 @@ class Text:
         if len(source.head) >= _HEAD_BYTES and len(self.head) > 1:
             self.head.pop()
 
-    def lines(self) -> Iterator[str]:
-        """Each line with its "\\n". A byte-order mark can begin any line of files that were joined."""
-        for number, line in enumerate(iter(partial(self.stream.readline, _LONGEST_LINE), ""), 1):
-            if len(line) == _LONGEST_LINE:
+    def blocks(self) -> Iterator[list[str]]:
+        """The lines, each with its "\\n": many at a time from a file, and one from a pipe."""
+        number, size = 0, 0 if self._is_live else _HEAD_BYTES
+        while block := self.stream.read(size) + self.stream.readline(_LONGEST_LINE):
+            lines = io.StringIO(block).readlines()
+            number += len(lines)
+            if len(lines[-1]) >= _LONGEST_LINE:
                 raise InputError(
                     f"{self.name}, line {number} is over {_LONGEST_LINE:,} characters long, and a "
                     f"text can have {MAX_TEXT_LENGTH:,}; is the format right? See --format"
                 )
-            yield line.removeprefix("\ufeff")
+            # A byte-order mark can begin any line of files that were joined.
+            yield [line.removeprefix("\ufeff") for line in lines] if "\ufeff" in block else lines
+
+    def lines(self) -> Iterator[str]:
+        return chain.from_iterable(self.blocks())

@@ -1,9 +1,9 @@
 """CSV with any common separator, label-tab-text, and one text a line."""
 
 import csv
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import islice
+from itertools import chain, islice
 from statistics import median
 
 from nbstream.errors import Failure, InputError
@@ -22,38 +22,34 @@ _CSV_ERRORS = {
 csv.field_size_limit(max(csv.field_size_limit(), MAX_TEXT_LENGTH))
 
 
-def split(lines: Iterable[str], separator: str, *, padded: bool = False) -> Iterator[Cells]:
+def split(blocks: Iterable[list[str]], separator: str, *, padded: bool = False) -> Iterator[Cells]:
     """Split lines into cells. A broken quote costs its own line only: the rest are read again."""
-    source, again, used = iter(lines), deque[str](), list[str]()
+    source, kept = iter(blocks), list[str]()
+    first_kept = number = 1
 
-    def feed() -> Iterator[str]:
-        while again:
-            used.append(again.popleft())
-            yield used[-1]
-        for line in source:
-            used.append(line)
-            yield line
+    def feed() -> Iterator[list[str]]:
+        nonlocal first_kept
+        yield kept[number - first_kept :]
+        for block in source:
+            del kept[: number - first_kept]
+            first_kept = number
+            kept.extend(block)
+            yield block
 
-    number = 1
     while True:
+        lines, start = chain.from_iterable(feed()), number
+        reader = csv.reader(lines, delimiter=separator, skipinitialspace=padded, strict=True)
         try:
-            for cells in csv.reader(
-                feed(), delimiter=separator, skipinitialspace=padded, strict=True
-            ):
+            for cells in reader:
                 yield number, cells
-                number += len(used)
-                used.clear()
+                number = start + reader.line_num
         except csv.Error as error:
             if separator == "\t":  # most TSV is written without quoting
-                yield number, used[0].rstrip("\n").split("\t")
+                yield number, kept[number - first_kept].rstrip("\n").split("\t")
             else:
-                yield (
-                    number,
-                    next((v for k, v in _CSV_ERRORS.items() if k in str(error)), str(error)),
-                )
-            again.extendleft(reversed(used[1:]))
+                causes = (cause for part, cause in _CSV_ERRORS.items() if part in str(error))
+                yield number, next(causes, str(error))
             number += 1
-            used.clear()
         else:
             return
 
@@ -62,7 +58,7 @@ def sniff(text: Text, options: Options, separators: str = _SEPARATORS) -> tuple[
     """The separator under which the first lines have the likeliest header, and that header."""
     tried = []
     for separator in separators:
-        head = list(islice(split(text.head, separator, padded=True), HEADER_WITHIN))
+        head = list(islice(split([text.head], separator, padded=True), HEADER_WITHIN))
         if header := find_header(head, options):
             widths = Counter(
                 len(cells) for _, cells in head if cells and not isinstance(cells, str)

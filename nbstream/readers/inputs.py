@@ -46,8 +46,7 @@ class Inputs:
             for path in self._paths:
                 if path != "-":
                     next(self._read(path, replace(self._options, say=lambda _: None)), None)
-        for path in self._paths:
-            yield from self._read(path, self._options)
+        return chain.from_iterable(self._read(path, self._options) for path in self._paths)
 
     def _read(self, path: str, options: Options) -> Rows:
         name, replaced_before = "stdin" if path == "-" else path, replaced_bytes()
@@ -132,7 +131,7 @@ def _delimited_rows(text: Text, options: Options, *, is_table: bool) -> Rows:
             return _line_rows(text, options, labelled=False)
     header = numbered(header) if by_number(options) else header
     padded = f"{separator} " in text.head[max(0, -header.earliness - 1)] and header.earliness < 0
-    cells = delimited.split(text.lines(), separator, padded=padded)
+    cells = delimited.split(text.blocks(), separator, padded=padded)
     return table_rows(text.name, f"{text.name}, line", cells, header, options)
 
 

@@ -15,6 +15,7 @@ Record = tuple[int, Any]
 _BLOCK = 1 << 20
 _LARGEST_VALUE = 256 << 20
 _BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
+_NO_DATA = (":", "event:", "id:", "retry:")
 _WRAPPERS = ("items", "data", "rows", "records", "results")
 
 
@@ -30,11 +31,7 @@ def is_document(text: Text) -> bool:
 def line_records(text: Text, *, events: bool) -> Iterator[Record]:
     """With `events`, the lines may be server-sent events, of which only the data counts."""
     for number, line in enumerate(text.lines(), 1):
-        if (
-            line.isspace()
-            or not line
-            or (events and line.startswith((":", "event:", "id:", "retry:")))
-        ):
+        if line.isspace() or not line or (events and line.startswith(_NO_DATA)):
             continue
         try:
             yield number, parse_json(line.removeprefix("data:") if events else line)

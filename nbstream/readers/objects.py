@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 from nbstream.errors import Failure, InputError
@@ -82,20 +83,21 @@ def _rows(
     source: str, records: Iterable[Record], shape: Shape, options: Options
 ) -> Iterator[Row | Failure]:
     first_names: list[str] | None = None
-    labelled = options.labels != "required"
+    labelled, ignores_labels = options.labels != "required", options.labels == "ignored"
+    keep, with_records = options.keep, options.with_records
     for position, record in records:
         try:
             if isinstance(record, InputError):
                 raise record
             for item in shape(record):
                 row = canonical_row(item, position, source)
-                if options.labels == "ignored":
+                if ignores_labels:
                     if row.text is None:
                         raise InputError("there is no text to classify")
                     row.label = None
-                if options.keep:
-                    row.meta = checked_meta({path: dig(record, path) for path in options.keep})
-                if options.with_records:
+                if keep:
+                    row.meta = checked_meta({path: dig(record, path) for path in keep})
+                if with_records:
                     shown = (
                         record if isinstance(shape, Objects) and isinstance(record, dict) else None
                     )
@@ -121,12 +123,10 @@ def object_rows(
     rows, failures = _rows(source, records, shape, options), list[Failure]()
     for row in rows:
         if isinstance(row, Row):
-            yield from failures
-            yield row
-            yield from rows
-            return
+            return chain(failures, [row], rows)
         failures.append(row)
         if len(failures) >= _FAILURES_BEFORE_GIVING_UP and len({f.reason for f in failures}) == 1:
             break
     if failures:
         raise InputError(str(failures[0]))
+    return iter(())

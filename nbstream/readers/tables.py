@@ -105,13 +105,14 @@ def table_rows(
 
     text, label, identifier, kept = columns.text, columns.label, columns.id, columns.kept
     guarded = names[-2:] == PREDICTION_COLUMNS  # written by `classify --output`
+    header_line, text_name = -header.earliness, names[text]
     for line, cells in rows:
-        if line <= -header.earliness:
+        if line <= header_line:
             continue
         if isinstance(cells, str):
             yield Failure(line, cells, source)
             continue
-        if len(cells) != width or cells[text] == names[text] or not str(cells[text]).strip():
+        if len(cells) != width or cells[text] == text_name or not str(cells[text]).strip():
             stripped = [str(cell).strip() for cell in cells]
             if stripped == names or not (any(stripped) or (width == 1 and cells == [""])):
                 continue  # a blank row, or the header again where files were joined

@@ -42,6 +42,7 @@ workers = Key("nbstream:workers")  # sorted set: worker -> when it counts as dea
 leases = Key("nbstream:leases")  # hash: "<worker> <lane>" -> batch
 waiting = Key("nbstream:waiting:{}")  # sorted set, per lane: batches ready for a worker
 compiling = Key("nbstream:compiling")  # string, while a worker compiles its kernels
+in_demand = Key("nbstream:in-demand")  # string: a caller has lately waited for a prediction
 erased = Key("nbstream:erased")  # string: something was erased since the last rewrite of the AOF
 
 batch = Key("nbstream:batch:{}")  # hash, while the batch is open

@@ -34,7 +34,7 @@ class Lease:
 
     def __init__(self, connection: Redis, worker: str, lane: Lane, claimed: list[Any]) -> None:
         self.connection, self.worker, self.lane = connection, worker, lane
-        identifier, flat, generation, self.tip, first_open = claimed
+        identifier, flat, generation, self.tip, first_open, self.in_demand = claimed
         header = scripts.as_dict(flat)
         self.id: str = identifier.decode()
         self.generation: str = generation.decode()

@@ -34,6 +34,7 @@ local function open_batch(model, header, rows)
   call('HINCRBY', key.totals(), lane, bytes)
   call('HINCRBY', key.activity(model), 'queued', header.size)
   call('ZADD', key.open_batches(model, lane), number, id)
+  if lane == 'classify' and header.awaited then call('SET', key.in_demand(), 1, 'EX', DEMAND_SECONDS) end
   local leader = lane == 'classify' and not header.awaited
     and call('ZRANGE', key.open_batches(model, 'learn'), -1, -1)[1]
   if leader then
