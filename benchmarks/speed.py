@@ -225,6 +225,9 @@ def learn(server: Server) -> None:
                     Workers(server.url, count) as workers,
                     scratch_model(server.url, algorithm=algorithm) as client,
                 ):
+                    with scratch_model(server.url, algorithm=algorithm) as other:
+                        other.learn(other_tweets(), targets[: len(other_tweets())])
+                    time.sleep(0.5)
                     before = server.cpu_seconds(), workers.cpu_seconds()
                     took = seconds(lambda: client.learn(texts, targets))
                     found.append(

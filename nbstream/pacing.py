@@ -9,6 +9,7 @@ from contextlib import suppress
 from nbstream.batch_sizes import BATCH_CHARACTERS
 from nbstream.errors import NbstreamError
 from nbstream.rows import Row
+from nbstream.store import wire
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,8 @@ class Pacer:
             for row in rows:
                 waiting.append(row)
                 characters += len(row.text or "")
+                if row.meta is not None:
+                    characters += len(wire.encode_metas([row.meta]))
                 if len(waiting) >= size or characters >= BATCH_CHARACTERS or self._error:
                     with self._lock:
                         self._flush()

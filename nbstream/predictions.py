@@ -1,6 +1,6 @@
 """Predictions, by row and by column."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import repeat
@@ -26,11 +26,25 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     explanation: dict[str, Any] | None = None
 
     def __getitem__(self, name: str) -> Any:
+        if name not in self.__struct_fields__:
+            raise KeyError(name)
         return getattr(self, name)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.__struct_fields__)
+
+    def __len__(self) -> int:
+        return len(self.__struct_fields__)
+
+    # It is a mapping too, so that pandas makes a table of predictions. A struct cannot inherit one.
+    keys, values, items, get = Mapping.keys, Mapping.values, Mapping.items, Mapping.get
 
     def to_dict(self) -> dict[str, Any]:
         """As the command line and HTTP give it."""
         return dict(msgspec.to_builtins(self))
+
+
+Mapping.register(Prediction)
 
 
 @lru_cache(maxsize=16)
@@ -96,7 +110,11 @@ class Predictions(Sequence[Prediction]):
     def __getitem__(self, index: slice) -> list[Prediction]: ...
     def __getitem__(self, index: int | slice) -> Prediction | list[Prediction]:
         chosen = range(len(self))[index]
-        return self._rows(chosen) if isinstance(chosen, range) else self._rows(range(chosen, chosen + 1))[0]
+        return (
+            self._rows(chosen)
+            if isinstance(chosen, range)
+            else self._rows(range(chosen, chosen + 1))[0]
+        )
 
     def __iter__(self) -> Iterator[Prediction]:
         for first in range(0, len(self), 1000):

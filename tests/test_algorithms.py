@@ -11,6 +11,7 @@ from nbstream.evaluation import assign_folds
 from nbstream.model import leaving_out, scoring
 from nbstream.model.offline import train
 from nbstream.schema import Settings
+from nbstream.text.tally import tally
 from nbstream.text.tokens import Tokeniser
 from tests.support import PHONES, TEXTBOOK, generated
 
@@ -132,10 +133,24 @@ def test_the_cache_never_changes_an_answer(monkeypatch, labels):
     texts, targets = generated(400, labels=labels)
     roomy = train(Settings(), texts, targets)
     monkeypatch.setattr(scoring, "_MEMO_BYTES", 256)
-    monkeypatch.setattr(scoring, "MAX_NOTE", scoring.MAX_ROWS + 100)
+    monkeypatch.setattr("nbstream.model.table._NOTES", 4)
     cramped = train(Settings(), texts, targets)
     features = roomy.features(generated(200, seed=1, labels=labels)[0])
     assert cramped.probabilities(features) == pytest.approx(roomy.probabilities(features), abs=1e-9)
+
+
+def test_cached_weights_follow_the_counts():
+    """The blend is fitted, so its shares are frozen and weights outlive a change of other counts."""
+    texts, labels = generated(440)
+    live, whole = train(Settings(), texts[:400], labels[:400]), train(Settings(), texts, labels)
+    features = live.features(texts[380:])
+    stale, blend = live.probabilities(features), live._blend
+    more = tally(Settings(), live.tokeniser(texts[400:]), labels[400:])
+    live.counts.store(live.counts.after(more.changes, more.keys))
+    for model in (live, whole):
+        model.update(tally(Settings(), live.tokeniser(texts), labels).labels, blend)
+    assert live.probabilities(features) == pytest.approx(whole.probabilities(features), rel=1e-6)
+    assert live.probabilities(features) != pytest.approx(stale, rel=1e-3)
 
 
 def test_folds_are_balanced_and_keep_copies_together():

@@ -1,10 +1,12 @@
 """The Python API, with the faults that users of similar tools have reported."""
 
+import json
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import msgspec
 import numpy as np
 import pandas as pd
 import pytest
@@ -39,6 +41,21 @@ def test_the_report_and_predictions(nb):
         "reason": "the text has no words",
     }
     assert len(nb.classify([])) == 0
+    assert pd.DataFrame(out).set_index("id").label["7"] == "x"
+
+
+@pytest.mark.parametrize("labels", [("x", "y"), ('say "hi"', "a\\b"), ("_0", "好")])
+def test_predictions_are_written_alike_whatever_their_labels(nb, labels):
+    nb.learn(["a", "b"], labels)
+    out = nb.classify(["a", "", "b \0 c \ud83d"])
+    assert json.loads(msgspec.json.encode(out.to_encode())) == [each.to_dict() for each in out]
+    assert out.labels == [labels[0], None, labels[1]]
+
+
+def test_large_metas_make_small_batches(alone):
+    alone.push([{"text": "a", "meta": "m" * 90_000}] * 100)
+    redis = alone.link.connection
+    assert max(map(redis.strlen, redis.keys("nbstream:batch:*:rows"))) < 1_200_000
 
 
 def test_too_few_labels_give_a_reason(nb):

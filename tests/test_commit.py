@@ -3,14 +3,20 @@
 import copy
 from contextlib import suppress
 
+import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nbstream.engine.learning import Learning
 from nbstream.engine.replica import Replica
 from nbstream.rows import Row
 from nbstream.store import keys, models, wire
+from nbstream.store.commands import command, setting_counts
 from nbstream.store.commit import Commit
 from nbstream.store.lease import Lease, LeaseLostError
+from nbstream.text.names import joined
+from nbstream.text.tally import NamedCounts
 from tests.support import generated, reference_counts, stored_counts
 
 TEXTS, LABELS = generated(1000)
@@ -45,8 +51,8 @@ class Scene:
         self.learn(copy.copy(self.lease))
         assert not events
 
-    def calls(self, command):
-        return self.redis.info("commandstats").get(f"cmdstat_{command}", {"calls": 0})["calls"]
+    def calls(self, name):
+        return self.redis.info("commandstats").get(f"cmdstat_{name}", {"calls": 0})["calls"]
 
     def assert_learned_once(self):
         assert stored_counts(self.client) == reference_counts(zip(TEXTS, LABELS, strict=True))
@@ -57,6 +63,27 @@ class Scene:
 @pytest.fixture
 def scene(alone, monkeypatch):
     return Scene(alone, monkeypatch)
+
+
+counts = st.dictionaries(
+    st.text(st.characters(codec="utf-8", exclude_characters="\n"), min_size=1, max_size=40),
+    st.just(0) | st.integers(0, 2**47),
+)
+
+
+@given(st.dictionaries(st.sampled_from(["x", "好", "a b"]), counts))
+def test_counts_are_packed_as_hiredis_would(by_label):
+    new = NamedCounts(
+        {label: len(own) for label, own in by_label.items()},
+        joined([name for own in by_label.values() for name in own]),
+        np.array([count for own in by_label.values() for count in own.values()], np.int64),
+    )
+    expected = []
+    for label, own in by_label.items():
+        key = keys.counts("g", label)
+        expected += command("HSET", key, [part for pair in own.items() if pair[1] for part in pair])
+        expected += command("HDEL", key, [name for name, count in own.items() if not count])
+    assert list(setting_counts("g", new)) == expected
 
 
 moments = pytest.mark.parametrize("before", ["__enter__", "add", "end"])
@@ -70,7 +97,7 @@ def test_undisturbed_it_is_one_transaction(scene):
 
 @moments
 @pytest.mark.parametrize(
-    "command",
+    "sent",
     [
         "SCRIPT FLUSH",
         "CLIENT KILL TYPE normal",
@@ -78,8 +105,8 @@ def test_undisturbed_it_is_one_transaction(scene):
         "ACL SETUSER default -watch -exec",
     ],
 )
-def test_it_goes_through(scene, command, before):
-    scene.learn_despite(lambda: scene.redis.execute_command(*command.split()), before)
+def test_it_goes_through(scene, sent, before):
+    scene.learn_despite(lambda: scene.redis.execute_command(*sent.split()), before)
     scene.assert_learned_once()
 
 

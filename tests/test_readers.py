@@ -3,9 +3,12 @@ import json
 
 import openpyxl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from nbstream import spool
 from nbstream.errors import Failure, InputError
+from nbstream.readers import delimited
 from nbstream.readers.inputs import Inputs
 from nbstream.readers.options import Options
 from nbstream.rows import Row
@@ -325,3 +328,13 @@ def test_text_tab_label_is_not_read_backwards(read, content):
 )
 def test_older_encodings_are_told_apart(read, text, encoding):
     assert read(f'text,label\n"{text}",a\n'.encode(encoding)) == [(text, "a")]
+
+
+@given(
+    st.lists(st.text('ab,"', max_size=6).map("{}\n".format), max_size=12),
+    st.integers(1, 5),
+    st.sampled_from(",\t"),
+)
+def test_cells_do_not_depend_on_how_the_lines_were_read(lines, size, separator):
+    blocks = [lines[first : first + size] for first in range(0, len(lines), size)]
+    assert list(delimited.split(blocks, separator)) == list(delimited.split([lines], separator))

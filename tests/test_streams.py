@@ -9,6 +9,7 @@ import pytest
 import nbstream
 from benchmarks.harness import wait_until
 from nbstream.store import ledger, models
+from tests.conftest import Command
 from tests.support import PHONES, drained, generated, stored_ledger
 
 
@@ -85,6 +86,12 @@ def test_the_inbox(nb):
     assert [row.text for row in nb.failed()] == [entries[3], entries[4], "\ufffd"]
     assert nb.retry_failed().learn == 0
     assert nb.clear_failed() == 3
+
+
+def test_an_inbox_that_can_name_no_model_is_reported(server):
+    server.redis.rpush("nbstream:inbox:my model", '{"text": "a"}')
+    said = Command("--redis", server.url)("worker", "--burst").stderr
+    assert "'my model' cannot name a model" in said
 
 
 def test_two_workers_take_each_inbox_entry_once(nb):

@@ -31,7 +31,11 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 def json_lines(file: IO[bytes]) -> Writer:
     def write(_rows: Sequence[Row], predictions: Sequence[Prediction]) -> None:
-        file.write(_encode_lines(predictions.to_encode() if isinstance(predictions, Predictions) else predictions))
+        file.write(
+            _encode_lines(
+                predictions.to_encode() if isinstance(predictions, Predictions) else predictions
+            )
+        )
         file.flush()
 
     return write

@@ -8,26 +8,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
+from nbstream.jit import Array, kernel, prefetch, unsigned
 from nbstream.model import algorithms
 from nbstream.model.algorithms import AUTO, KINDS, MULTINOMIAL
 from nbstream.model.counts import Counts
-from nbstream.model.memo import MAX_ROWS, Memo
-from nbstream.model.table import (
-    MAX_NOTE,
-    Table,
-    clear_notes,
-    read,
-    read_notes,
-    set_note,
-    write_patterns,
-)
+from nbstream.model.memo import Memo, claim, entry_for, row_in
+from nbstream.model.table import Table, find, look_ahead, may_hold, pattern_of, read
 from nbstream.text.features import Features
 from nbstream.text.grams import grams_of
-from nbstream.text.hashing import PAIR, WORD, view_of
+from nbstream.text.hashing import PAIR, WORD, home, view_of
 
 _MEMO_BYTES = 96 << 20
-_IN_CACHE = 1024  # this many keys stay in the processor's cache from one pass to the next
+_AT_ONCE = 2048  # this many keys stay in the processor's cache from one loop to the next
 
 
 class Rule(NamedTuple):
@@ -62,25 +54,39 @@ def _weigh(
 
 
 @kernel
-def _noted_rows(
-    slots: Array, keys: Array, expired: int, scratch: Array, rows: Array, missed: Array
-) -> int:
-    """Write each key's row, or 0, and list the known ones that have none."""
-    count, size = 0, scratch.shape[1]
-    for first in range(0, len(keys), size):
-        own = rows[first : first + size]
-        read_notes(slots, keys[first : first + size], scratch, own)
-        for index in range(len(own)):
-            missed[unsigned(count)] = first + index
-            count += (own[index] >= 0) & (own[index] <= expired)
-            own[index] = max(0, own[index] - expired)
-    return count
+def _noted_rows(table: Table, salt: int, keys: Array, rows: Array) -> None:
+    """Write 0 for a key that is surely unknown, else the row in its note, or -1 if it has none."""
+    for index in range(len(keys)):
+        rows[index] = -int(may_hold(table, keys[index]))
+    for index in range(len(keys)):
+        note = table.notes[home(keys[index] & rows[index], len(table.notes))]
+        rows[index] &= row_in(note, keys[index], salt)
 
 
 @kernel
-def _note_rows(table: Table, slots: Array, rows: Array, expired: int) -> None:
-    for index in range(len(slots)):
-        set_note(table.slots, slots[index], expired + rows[index])
+def _find_rows(
+    table: Table, index: Array, salt: int, used: int, keys: Array, rows: Array, scratch: Array
+) -> int:
+    """Write each key's row, claiming one for each new pattern. List a slot for each of those."""
+    new_slots, missed, missed_keys = scratch[0], scratch[1], scratch[2]
+    count = 0
+    for first in range(0, len(keys), _AT_ONCE):
+        own_keys, own_rows = keys[first : first + _AT_ONCE], rows[first : first + _AT_ONCE]
+        _noted_rows(table, salt, own_keys, own_rows)
+        misses = 0
+        for at in range(len(own_keys)):
+            missed[unsigned(misses)], missed_keys[unsigned(misses)] = at, own_keys[at]
+            misses += own_rows[at] < 0
+        for miss in range(misses):
+            prefetch(table.slots, home(missed_keys[miss], len(table.slots)))
+        for miss in range(misses):
+            look_ahead(table, missed_keys[:misses], miss)
+            key = missed_keys[miss]
+            slot = new_slots[count] = find(table.slots, key)
+            row = own_rows[missed[miss]] = claim(index, salt, pattern_of(table, slot), used + count)
+            table.notes[home(key, len(table.notes))] = entry_for(key, salt, row)
+            count += row == used + count
+    return count
 
 
 @kernel
@@ -114,16 +120,16 @@ class Scorer:
     """Keeps weights for as long as they hold.
 
     A feature's weights depend only on its view and its counts, so all features with the same
-    pattern of counts share a row. A feature's note in the table is its row's number plus that of
-    all rows that have expired. `auto` also keeps each word, known or not, summed with its grams.
+    pattern of counts share a row, which the feature's note in the table names. `auto` also keeps each
+    word, known or not, summed with its grams, which any change in the counts may alter.
     """
 
     def __init__(self, counts: Counts) -> None:
-        self._counts, self._labels, self._expired = counts, list[str](), 0
+        self._counts, self._labels = counts, list[str]()
         self._by_pattern = self._by_word = Memo(4, 1024)
 
     def set_rule(self, labels: list[str], rule: Rule) -> None:
-        self._expire()
+        self._by_pattern.clear()
         if len(labels) != len(self._labels):
             width = max(4, len(labels) + 1)
             self._by_pattern, self._by_word = Memo(width, _MEMO_BYTES), Memo(width, _MEMO_BYTES)
@@ -143,17 +149,10 @@ class Scorer:
             else:
                 self._add_features(features.keys, features.bounds[WORD], out)
         except BaseException:  # rows may have been claimed and not filled
-            self._expire()
+            self._by_pattern.clear()
             self._by_word.clear()
             raise
         return out[:, : len(self._labels)], out[:, len(self._labels)]
-
-    def _expire(self) -> None:
-        self._expired += self._by_pattern.used
-        self._by_pattern.clear()
-        if self._expired + MAX_ROWS > MAX_NOTE:
-            self._expired = 0
-            clear_notes(self._counts.table)
 
     def _add_words(self, features: Features, out: Array) -> None:
         memo, bounds = self._by_word, features.bounds[WORD]
@@ -177,20 +176,14 @@ class Scorer:
         memo = self._by_pattern
         for first in range(bounds[0], bounds[-1], memo.step):
             if memo.is_full:
-                self._expire()
+                self._by_pattern.clear()
             rows = self._rows(keys[first : min(first + memo.step, bounds[-1])])
             _add(memo, rows, first, bounds, out)
 
     def _rows(self, keys: Array) -> Array:
-        table = self._counts.table
-        rows, missed = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
-        scratch = np.empty((2, _IN_CACHE), np.int64)
-        if count := _noted_rows(table.slots, keys, self._expired, scratch, rows, missed):
-            places, slots, patterns = missed[:count], *np.empty((2, count), np.int64)
-            write_patterns(table, keys[places], slots, patterns)
-            found, new, unfilled = self._by_pattern.claim(patterns)
+        table, memo = self._counts.table, self._by_pattern
+        rows, scratch = np.empty(len(keys), np.int32), np.empty((3, len(keys)), np.int64)
+        if count := _find_rows(table, memo.index, memo.salt, memo.used, keys, rows, scratch):
             numbers = np.empty((2 + KINDS, len(self._labels)))
-            _weigh(table, self._columns, self._rule, slots[new], numbers, unfilled)
-            _note_rows(table, slots, found, self._expired)
-            rows[places] = found
+            _weigh(table, self._columns, self._rule, scratch[0, :count], numbers, memo.take(count))
         return rows

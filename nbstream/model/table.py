@@ -7,23 +7,28 @@ import numpy as np
 from nbstream.jit import Array, kernel, prefetch, unsigned
 from nbstream.text.hashing import SEED, WORD, home, mix, view_of
 
-# A slot is a key and `first cell << 34 | note << 14 | number of cells`. A feature's cells are
-# neighbours, with room up to the next power of two. A cell is `count << 16 | label number`.
-_FIRST_SHIFT, _NOTE_SHIFT = 34, 14
-_NOTE = (1 << _FIRST_SHIFT) - (1 << _NOTE_SHIFT)
-_SIZE = (1 << _NOTE_SHIFT) - 1
+# A slot is a key and `first cell << 16 | number of cells`. A feature's cells are neighbours, with
+# room up to the next power of two. A cell is `count << 16 | label number`.
 _LOW = 0xFFFF
 _LOOKAHEAD = 12
-MAX_NOTE = _NOTE >> _NOTE_SHIFT
+_NOTES = 1 << 18
+_SLOTS_PER_FILTER_WORD = 8
 SLOTS, CELLS, LIVE, EMPTIED, VOCABULARY = range(5)
 
 
 class Table(NamedTuple):
-    """`used` holds the five running totals."""
+    """`used` holds the five running totals.
+
+    `filter` and `notes` are small enough to stay in the processor's cache, and spare most lookups
+    the slots. The first is a Bloom filter of the keys. The second is for whoever caches weights:
+    the note at a key's home becomes 0 when its counts change.
+    """
 
     slots: Array
     cells: Array
     used: Array
+    filter: Array
+    notes: Array
 
 
 @kernel
@@ -36,42 +41,20 @@ def find(slots: Array, key: int) -> int:
 
 
 @kernel
-def read_notes(slots: Array, keys: Array, scratch: Array, notes: Array) -> None:
-    """Each key's note, or -1 if it is unknown.
-
-    A note is twenty bits for whoever caches the feature's weights, and becomes 0 when its counts
-    change. Each round moves all keys still in doubt on by one slot. It loads their slots in one
-    loop and looks at them in another, so that no load waits for the one before.
-    """
-    held, doubts, count, step = scratch[0], scratch[1], len(keys), 0
-    for index in range(count):
-        doubts[index] = index
-    while count:
-        for doubt in range(count):
-            index = unsigned(doubts[doubt])
-            slot = home(keys[index] + (step << 3), len(slots))
-            held[doubt] = slots[slot, 0]
-            notes[index] = ((slots[slot, 1] & _NOTE) >> _NOTE_SHIFT) - (held[doubt] == 0)
-        doubted, count, step = count, 0, step + 1
-        for doubt in range(doubted):
-            index = doubts[unsigned(count)] = doubts[doubt]
-            count += (held[doubt] != keys[unsigned(index)]) & (held[doubt] != 0)
+def _filter_bits(key: int) -> int:
+    return 1 << (key >> 52 & 63) | 1 << (key >> 58 & 63)
 
 
 @kernel
-def set_note(slots: Array, slot: int, note: int) -> None:
-    slots[slot, 1] = slots[slot, 1] & ~_NOTE | note << _NOTE_SHIFT
-
-
-def clear_notes(table: Table) -> None:
-    table.slots[:, 1] &= ~_NOTE
+def may_hold(table: Table, key: int) -> bool:
+    return bool(~table.filter[home(key, len(table.filter))] & _filter_bits(key) == 0)
 
 
 @kernel
 def _span(table: Table, slot: int) -> tuple[int, int]:
     """Where a feature's cells start and stop."""
-    first = table.slots[slot, 1] >> _FIRST_SHIFT
-    return unsigned(first), unsigned(first + (table.slots[slot, 1] & _SIZE))
+    first = table.slots[slot, 1] >> 16
+    return unsigned(first), unsigned(first + (table.slots[slot, 1] & _LOW))
 
 
 @kernel
@@ -80,7 +63,7 @@ def look_ahead(table: Table, keys: Array, index: int) -> None:
     slots, last = table.slots, len(keys) - 1
     prefetch(slots, home(keys[unsigned(min(index + 2 * _LOOKAHEAD, last))], len(slots)))
     nearer = home(keys[unsigned(min(index + _LOOKAHEAD, last))], len(slots))
-    prefetch(table.cells, slots[nearer, 1] >> _FIRST_SHIFT)
+    prefetch(table.cells, slots[nearer, 1] >> 16)
 
 
 @kernel
@@ -97,14 +80,12 @@ def read(table: Table, slot: int, columns: Array, out: Array) -> int:
 
 
 @kernel
-def write_patterns(table: Table, keys: Array, slots: Array, out: Array) -> None:
-    """Write the keys' slots, and patterns: features share one if they have the same view and counts."""
-    for index in range(len(keys)):
-        look_ahead(table, keys, index)
-        slots[index], pattern = find(table.slots, keys[index]), view_of(keys[index])
-        for at in range(*_span(table, slots[index])):
-            pattern += mix(mix(SEED, table.cells[at]), 0)
-        out[index] = mix(SEED, pattern)
+def pattern_of(table: Table, slot: int) -> int:
+    """A key that features share if they have the same view and the same counts."""
+    pattern = view_of(table.slots[slot, 0])
+    for at in range(*_span(table, slot)):
+        pattern += mix(mix(SEED, table.cells[at]), 0)
+    return mix(SEED, pattern)
 
 
 @kernel
@@ -136,13 +117,13 @@ def _is_counted(table: Table, slot: int) -> bool:
 @kernel
 def _cell(table: Table, slot: int, key: int, label: int) -> int:
     """The place of a feature's cell for `label`, made if it is missing."""
-    slots, cells, used = table
-    slots[slot, 1] &= ~_NOTE
-    first, size = slots[slot, 1] >> _FIRST_SHIFT, slots[slot, 1] & _SIZE
+    slots, cells, used = table[:3]
+    first, size = slots[slot, 1] >> 16, slots[slot, 1] & _LOW
     for at in range(first, first + size):
         if cells[unsigned(at)] & _LOW == label:
             return at
     slots[slot, 0] = key
+    table.filter[home(key, len(table.filter))] |= _filter_bits(key)
     used[SLOTS] += size == 0
     if size & (size - 1) == 0:  # full: move to a block twice the size
         for at in range(size):
@@ -150,7 +131,7 @@ def _cell(table: Table, slot: int, key: int, label: int) -> int:
         first = used[CELLS]
         used[CELLS] += max(1, 2 * size)
     cells[first + size] = label
-    slots[slot, 1] = first << _FIRST_SHIFT | (size + 1)
+    slots[slot, 1] = first << 16 | (size + 1)
     used[EMPTIED] += 1
     return int(first + size)
 
@@ -165,13 +146,14 @@ def _write(
     table: Table, keys: Array, labels: Array, amounts: Array, is_new: Array, replaces: bool
 ) -> int:
     """Go on until done or out of room, and give the number done."""
-    slots, cells, used = table
+    slots, cells, used = table[:3]
     for index in range(len(keys)):
-        if _is_crowded(table) or used[CELLS] + 2 * _SIZE > len(cells):
+        if _is_crowded(table) or used[CELLS] + 2 * _LOW > len(cells):
             return index
         look_ahead(table, keys, index)
         key = keys[index]
         slot, is_word = find(slots, key), view_of(key) == WORD
+        table.notes[home(key, len(table.notes))] = 0
         is_new[index] = slots[slot, 0] == 0
         was_counted = is_word and _is_counted(table, slot)
         cell = unsigned(_cell(table, slot, key, labels[index]))
@@ -187,28 +169,34 @@ def _write(
 
 
 @kernel
-def _rehash(old: Array, new: Array) -> None:
+def _rehash(old: Array, new: Table) -> None:
     for slot in range(len(old)):
-        if old[slot, 0]:
-            place = find(new, old[slot, 0])
-            new[place, 0], new[place, 1] = old[slot, 0], old[slot, 1]
+        key = old[slot, 0]
+        if key:
+            place = find(new.slots, key)
+            new.slots[place, 0], new.slots[place, 1] = key, old[slot, 1]
+            new.filter[home(key, len(new.filter))] |= _filter_bits(key)
+
+
+def _with_slots(table: Table, size: int) -> Table:
+    slots, words = np.zeros((size, 2), np.int64), np.zeros(size // _SLOTS_PER_FILTER_WORD, np.int64)
+    grown = table._replace(slots=slots, filter=words)
+    _rehash(table.slots, grown)
+    return grown
 
 
 def empty_table() -> Table:
-    return Table(
-        np.zeros((4096, 2), np.int64), np.empty(4 * _SIZE, np.int64), np.zeros(5, np.int64)
-    )
+    nothing, used = np.empty(0, np.int64), np.zeros(5, np.int64)
+    cells, notes = np.empty(4 * _LOW, np.int64), np.zeros(_NOTES, np.int64)
+    return _with_slots(Table(nothing.reshape(0, 2), cells, used, nothing, notes), 4096)
 
 
 def _with_room(table: Table) -> Table:
-    slots, cells, used = table
     if _is_crowded(table):
-        slots = np.zeros((2 * len(slots), 2), np.int64)
-        _rehash(table.slots, slots)
-    else:
-        cells = np.empty(4 * len(cells), np.int64)  # pages cost nothing until they are written
-        cells[: used[CELLS]] = table.cells[: used[CELLS]]
-    return Table(slots, cells, used)
+        return _with_slots(table, 2 * len(table.slots))
+    cells = np.empty(4 * len(table.cells), np.int64)  # pages cost nothing until they are written
+    cells[: table.used[CELLS]] = table.cells[: table.used[CELLS]]
+    return table._replace(cells=cells)
 
 
 def write(

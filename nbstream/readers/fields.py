@@ -20,6 +20,10 @@ _USUAL_NAMES: dict[Role, tuple[str, ...]] = {
 _LISTED = 30
 
 
+class NoColumnError(InputError):
+    """No column has the name that is wanted for a role."""
+
+
 def _plain(name: str) -> str:
     """'Tweet Text', 'tweetText' and 'tweet-text' are all 'tweet_text'."""
     spaced = re.sub(r"(?<=[a-z])(?=[A-Z][a-z])", "_", name.strip("\ufeff\u200b* \t\xa0"))
@@ -53,10 +57,10 @@ def listing(names: Sequence[str]) -> str:
 
 def not_found(names: Sequence[str], role: Role, given: str | None, noun: str) -> InputError:
     if given is not None:
-        return InputError(
+        return NoColumnError(
             f"no {noun} {given!r} for --{role}-field; the {noun}s are {listing(names)}"
         )
-    return InputError(
+    return NoColumnError(
         f"found no {role} {noun} among {listing(names)}; name one with --{role}-field"
     )
 

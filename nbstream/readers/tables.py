@@ -95,7 +95,7 @@ def table_rows(
     try:
         columns = _Columns(names, options)
     except InputError as error:
-        unnamed = not header.named and ("found no" in str(error) or "-field;" in str(error))
+        unnamed = not header.named and isinstance(error, fields.NoColumnError)
         hint = ". If there is no header, give --text-field and --label-field by number" * unnamed
         raise InputError(f"{name}: {error}{hint}") from None
     chosen = {"text": columns.text, "label": columns.label, "id": columns.id}

@@ -1,7 +1,13 @@
 """What is still to be done, over all models."""
 
+import logging
+from functools import lru_cache
+
+from nbstream.errors import InputError
 from nbstream.store import keys
 from nbstream.store.connection import Redis
+
+logger = logging.getLogger(__name__)
 
 _PREFIX = keys.inbox("")
 
@@ -10,7 +16,18 @@ def inboxes(connection: Redis, cursor: int = 0) -> tuple[int, list[str]]:
     """One page of the models whose inbox has entries, and the cursor of the next page, or 0."""
     cursor, found = connection.scan(cursor, match=keys.inbox("*"), count=1000, _type="list")
     names = (key.decode(errors="replace").removeprefix(_PREFIX) for key in found)
-    return cursor, [name for name in names if keys.is_model_name(name)]
+    return cursor, list(filter(_is_usable, names))
+
+
+@lru_cache(maxsize=1000)
+def _is_usable(name: str) -> bool:
+    """Says once why not."""
+    try:
+        keys.checked_model_name(name)
+    except InputError as error:
+        logger.warning("An inbox is left unread: %s", error)
+        return False
+    return True
 
 
 def has_work(connection: Redis) -> bool:

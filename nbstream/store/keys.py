@@ -86,12 +86,8 @@ holdout = GenerationKey("holdout")  # list of outcomes
 history = GenerationKey("history")  # list of "<time> <scored> <correct>"
 
 
-def is_model_name(name: str) -> bool:
-    return _MODEL_NAME.fullmatch(name) is not None
-
-
 def checked_model_name(name: str) -> str:
-    if not is_model_name(name):
+    if not _MODEL_NAME.fullmatch(name):
         raise InputError(
             f"{name!r} cannot name a model: use up to 64 letters, digits, '_', '.' or '-'"
         )

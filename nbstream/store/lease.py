@@ -40,7 +40,7 @@ class Lease:
         self.generation: str = generation.decode()
         self.model = header["model"].decode()
         self.number, self.size = int(header["number"]), int(header["size"])
-        #: Rows submitted before this batch, from the model's oldest open batch in the lane on.
+        #: At most this many of the model's rows are open ahead of this batch; 0 if it is the first.
         self.rows_ahead = self.number - int(float(first_open))
         self.awaited = header["awaited"] == b"1"
         self.closed = False

@@ -20,6 +20,7 @@ class Texts(Sequence[str]):
         self.joined, self.lengths = joined, lengths
         self.bounds = np.zeros(len(lengths) + 1, np.int64)
         np.cumsum(lengths, out=self.bounds[1:])
+        self._starts, self._ends = self.bounds[:-1], self.bounds[1:]
         if self.bounds[-1] != len(joined):
             raise ValueError("the texts' lengths do not add up")
 
@@ -46,9 +47,9 @@ class Texts(Sequence[str]):
     @overload
     def __getitem__(self, index: slice) -> "Texts": ...
     def __getitem__(self, index: int | slice) -> "str | Texts":
+        if not isinstance(index, slice):
+            return self.joined[self._starts.item(index) : self._ends.item(index)]
         chosen, at = range(len(self.lengths))[index], self.bounds.item
-        if isinstance(chosen, int):
-            return self.joined[at(chosen) : at(chosen + 1)]
         if chosen.step != 1:
             return Texts.of(self._listed[index])
         return Texts(self.joined[at(chosen.start) : at(chosen.stop)], self.lengths[index])

@@ -32,7 +32,11 @@ def classify(client: Client, requests: list[list[Row]], *, explain: bool = False
     """A text that fails gets a null label with the reason."""
     rows, made = [row for request in requests for row in request], list[Prediction]()
     sending.classify(
-        queues_of(client), rows, Observer(), lambda _, p: made.extend(p.to_encode()), explain=explain
+        queues_of(client),
+        rows,
+        Observer(),
+        lambda _, p: made.extend(p.to_encode()),
+        explain=explain,
     )
     answers, first = [], 0
     for request in requests:

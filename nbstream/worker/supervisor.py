@@ -22,6 +22,8 @@ _ENVIRONMENT = {
     # Keep each batch's arrays in the heap; mapping them anew costs as much as tokenising.
     "MALLOC_MMAP_THRESHOLD_": str(16 << 20),
     "MALLOC_TRIM_THRESHOLD_": str(64 << 20),
+    # Lookups range over megabytes, which huge pages make several percent quicker.
+    "GLIBC_TUNABLES": "glibc.malloc.hugetlb=1",
 }
 
 
