@@ -84,7 +84,7 @@ def _cleaned(clean: Callable[[Any], Any], values: list[Any], first: int) -> list
     return cleaned
 
 
-def _text_column(values: list[Any], first: int) -> Texts:
+def _joined(values: list[Any], first: int) -> Texts:
     with suppress(TypeError):
         texts = Texts.of(values)
         if texts.lengths.max() <= MAX_TEXT_LENGTH:
@@ -99,7 +99,7 @@ def text_batches(
     text_source, id_source = iter(texts), iter(() if ids is None else ids)
     first, wanted = 0, min(size, 256)
     while values := list(islice(text_source, wanted)):
-        part = _text_column(values, first)
+        part = _joined(values, first)
         part_ids = _cleaned(clean_id, list(islice(id_source, len(part))), first)
         if ids is not None and len(part_ids) < len(part):
             raise InputError(_UNEQUAL)

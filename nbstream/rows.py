@@ -177,12 +177,13 @@ def make_row(
     return Row(text, label, identifier, meta, position, source)
 
 
-def are_clean_texts(values: Sequence[Any]) -> bool:
+def _are_clean_texts(values: Sequence[Any]) -> bool:
     """Whether `clean_text` would leave them all as they are. Much quicker than trying it."""
+    if set(map(type, values)) != {str}:
+        return False
     try:
-        joined = "".join(values)
-        joined.encode()
-    except (TypeError, UnicodeEncodeError):
+        (joined := "".join(values)).encode()
+    except UnicodeEncodeError:
         return False
     return len(joined) <= MAX_TEXT_LENGTH or max(map(len, values)) <= MAX_TEXT_LENGTH
 
@@ -192,24 +193,23 @@ def make_rows(
     labels: Sequence[Any] | None,
     ids: Sequence[Any] | None,
     positions: Sequence[int],
-    source: str | None = None,
 ) -> list[Row | Failure]:
     """`make_row` for whole columns, with a `Failure` in the place of each bad row."""
-    nothing, sources = repeat(None), repeat(source)
-    if are_clean_texts(texts):
+    nothing = repeat(None)
+    if _are_clean_texts(texts):
         with suppress(InputError):
             cleaned = (
                 map(clean_label, labels) if labels else nothing,
                 map(clean_id, ids) if ids else nothing,
             )
-            return list(map(Row, texts, *cleaned, nothing, positions, sources))
+            return list(map(Row, texts, *cleaned, nothing, positions))
     rows: list[Row | Failure] = []
     columns = zip(texts, labels or nothing, ids or nothing, positions, strict=False)
     for text, label, identifier, position in columns:
         try:
-            rows.append(make_row(text, label, identifier, None, position, source))
+            rows.append(make_row(text, label, identifier, None, position))
         except InputError as error:
-            rows.append(Failure(position, str(error), source))
+            rows.append(Failure(position, str(error)))
     return rows
 
 

@@ -52,6 +52,12 @@ def test_predictions_are_written_alike_whatever_their_labels(nb, labels):
     assert out.labels == [labels[0], None, labels[1]]
 
 
+def test_numpy_strings_can_wait_in_a_file(nb, monkeypatch):
+    monkeypatch.setattr("nbstream.spool._RUN_BYTES", 5000)
+    texts, labels = generated(100)
+    assert nb.learn(list(np.array(texts)), list(np.array(labels))).learned == 100
+
+
 def test_large_metas_make_small_batches(alone):
     alone.push([{"text": "a", "meta": "m" * 90_000}] * 100)
     redis = alone.link.connection

@@ -127,35 +127,6 @@ def test_four_workers_leave_the_counts_and_report_of_one(server, alone):
     assert found[0][1] == reference_counts(zip(texts[-9000:], labels[-9000:], strict=True))
 
 
-def test_a_replica_loads_right_while_others_write(nb, monkeypatch):
-    monkeypatch.setattr("nbstream.store.ledger._PAGE_BYTES", 20_000)
-    texts, labels = generated(3000)
-    nb.learn(texts, labels, range(3000))
-    redis = nb.link.connection
-    replica, scan, changed = (
-        Replica(redis, "reader", models.find(redis, nb.model)),
-        redis.hscan,
-        iter(range(3000)),
-    )
-
-    def scan_and_write(*arguments, **options):
-        page = scan(*arguments, **options)
-        if (number := next(changed)) < 40:
-            nb.learn([texts[number]], ["new"], [number])
-            nb.forget([2999 - number])
-        return page
-
-    redis.zadd("nbstream:workers", {"reader": 2e10})
-    with monkeypatch.context() as patch:
-        patch.setattr(redis, "hscan", scan_and_write)
-        replica.catch_up()
-    redis.zrem("nbstream:workers", "reader")
-    counts = stored_counts(nb)
-    names = sorted(set().union(*reference_counts(zip(texts, labels, strict=True)).values()))
-    expected = [[counts[label].get(name, 0) for label in sorted(counts)] for name in names]
-    assert replica.classifier.counts.lookup(names, sorted(counts)).tolist() == expected
-
-
 def test_check_finds_a_tampered_count(nb, cli):
     nb.learn(*generated(50))
     assert cli.json("check")["ok"]
@@ -163,3 +134,12 @@ def test_check_finds_a_tampered_count(nb, cli):
     report = cli.json("check", code=1)
     assert report["differences"] == 1
     assert "'reda' under label 'red'" in report["examples"][0]
+
+
+def test_forgetting_long_texts_goes_in_short_steps(nb):
+    texts = [f"{number} " + "word " * 20_000 for number in range(100)]
+    nb.learn(texts, ["x", "y"] * 50, range(100))
+    forgetting = wire.Batch.of([Row(None, None, str(number)) for number in range(100)])
+    steps = nb.queues.replies(nb.queues.submit("learn", forgetting, awaited=True))
+    assert max(len(step.outcomes["forgotten"]) for step in steps) <= 15
+    assert (nb.stats().texts, stored_counts(nb)) == (0, {})

@@ -44,7 +44,7 @@ class Scoring:
         return {field: classifier.labels[b] for field, b in zip(self._sampled, best, strict=True)}
 
     def outcomes(self) -> list[tuple[str, str]]:
-        """As `wire.Commit` takes them."""
+        """As `wire.Bookkeeping` takes them."""
         predicted = self._predict() | self._audited
         return [
             (field, f"{entry.label}\n{predicted[field]}")

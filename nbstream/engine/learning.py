@@ -33,8 +33,9 @@ class Learning:
         given = zip(lease.batch.ids or [None] * lease.size, self._texts, strict=False)
         self._ids = [identifier or text_id(text) for identifier, text in given]
         self._plans: dict[int, Plan] = {}  # by their first row
-        self._unscored: set[int] = set() if lease.batch.scored else set(range(lease.size))
+        self._needing_no_fit: set[int] = set() if lease.batch.scored else set(range(lease.size))
         self._in_a_rush = False
+        self._step_bytes = _SHORT_STEP_BYTES if lease.in_demand else _STEP_BYTES
 
     def run(self) -> None:
         work_through(self._lease, self._divide, self._attempt, self._give_up)
@@ -63,12 +64,13 @@ class Learning:
             groups = list(cut(rows, [1] * len(rows), max(50, keep_last // 4)))
         elif looks_ahead and lease.batch.scored and replica.texts + lease.rows_ahead < small:
             groups = self._sampled_last(replica, rows)
-            self._unscored.update(groups[0])
-        limit = _SHORT_STEP_BYTES if lease.in_demand else _STEP_BYTES
+            self._needing_no_fit.update(groups[0])
         steps = [
             step
             for group in groups
-            for step in cut(group, [len(self._texts[row].encode()) for row in group], limit)
+            for step in cut(
+                group, [len(self._texts[row].encode()) for row in group], self._step_bytes
+            )
         ]
         for step in steps if looks_ahead and lease.rows_ahead and not lease.batch.textless else ():
             self._plans[step[0]] = Plan(lease, replica, step, self._ids_of(step), ALL_NEW)
@@ -88,10 +90,11 @@ class Learning:
         lease, replica, ids = self._lease, self._replica(), self._ids_of(rows)
         plan = self._plans.pop(rows[0], None) if rows else None
         self._await_turn()
-        if not rows or rows[0] not in self._unscored:
+        if not rows or rows[0] not in self._needing_no_fit:
             self._refit()
         replica.catch_up(lease.tip)
-        facts = read_facts(lease, replica, ids)
+        # Rows that relabel or forget much text raise here, and `work_through` halves them.
+        facts = read_facts(lease, replica, ids, 2 * self._step_bytes)
         if plan is None or not plan.holds(rows, facts, replica.labels):
             lease.begin_rows()
             plan = Plan(lease, replica, rows, ids, facts)
@@ -137,7 +140,7 @@ class Learning:
     def _record_fit(self, replica: Replica, fit: Fit) -> None:
         """The log gets an empty entry, which tells the other replicas to look again."""
         with self._lease.begin_commit(replica.place.tip) as commit:
-            commit.rest.state = ["fit", msgspec.json.encode(fit).decode()]
+            commit.bookkeeping.state = ["fit", msgspec.json.encode(fit).decode()]
             logged = log.append(commit, self._lease.generation, replica.place, NO_COUNTS)
             self._lease.record([], wire.Reply(), commit.end, keep_failed={}, last=False)
         self._lease.tip = logged.place.tip

@@ -35,14 +35,14 @@ class Facts(NamedTuple):
 ALL_NEW = Facts({}, {})
 
 
-def read_facts(lease: Lease, replica: Replica, ids: Sequence[str]) -> Facts:
+def read_facts(lease: Lease, replica: Replica, ids: Sequence[str], most_bytes: int) -> Facts:
     """They hold still only while the batch has the turn."""
     connection, generation = lease.connection, lease.generation
-    bounded = replica.model.settings.keep_last
+    named, bounded = ids if lease.batch.ids else [], replica.model.settings.keep_last
     return Facts(
-        ledger.entries(connection, generation, ids),
-        remembered.find(connection, lease.model, ids if lease.batch.ids else [], lease.number),
-        ledger.oldest(connection, generation, len(ids)) if bounded else None,
+        ledger.entries(connection, generation, ids, most_bytes),
+        remembered.find(connection, lease.model, named, lease.number, most_bytes),
+        ledger.oldest(connection, generation, len(ids), most_bytes) if bounded else None,
     )
 
 
@@ -66,8 +66,8 @@ class Plan:
         tokens = replica.tokeniser([entry.text for entry in entries])
         self._tally = tally(self._settings, tokens, [entry.label for entry in entries], signs)
         self._ledger_commands = self._ledger_writes(edits, added)
-        self._rest = self._totals(edits, signs)
-        self._rest.counters["changes"] = max(len(added), len(removed))
+        self._bookkeeping = self._keep_books(edits, signs)
+        self._bookkeeping.counters["changes"] = max(len(added), len(removed))
         prints = self._tally.fingerprints[: len(added)]
         self._scoring = Scoring(replica, edits, added, prints) if lease.batch.scored else None
 
@@ -81,13 +81,13 @@ class Plan:
         """Needs the turn and an up-to-date replica, from which the new counts are worked out."""
         lease, replica, changes = self._lease, self._replica, self._tally.changes
         with lease.begin_commit(replica.place.tip, len(changes.counts)) as commit:
-            commit.rest, commit.settled, logged = self._rest, self._settled, None
+            commit.bookkeeping, commit.settled, logged = self._bookkeeping, self._settled, None
             commit.add(self._ledger_commands)
             if self._tally.labels:
                 counts = replica.classifier.counts.after(changes, self._tally.keys)
                 commit.add(setting_counts(lease.generation, counts))
                 logged = log.append(commit, lease.generation, replica.place, counts)
-            commit.rest.outcomes = self._scoring.outcomes() if self._scoring else []
+            commit.bookkeeping.outcomes = self._scoring.outcomes() if self._scoring else []
             lease.record(
                 self._rows, self._reply, commit.end, keep_failed=self._keep_failed, last=last
             )
@@ -133,21 +133,19 @@ class Plan:
         commands += command("HSET", keys.ledger(generation), list(entries))
         return commands + command("HDEL", keys.ledger(generation), gone)
 
-    def _totals(self, edits: Edits, signs: Array) -> wire.Commit:
-        window, copies = (
-            self._settings.holdout_window,
-            count_copies(self._tally.fingerprints, signs),
-        )
+    def _keep_books(self, edits: Edits, signs: Array) -> wire.Bookkeeping:
+        window = self._settings.holdout_window
+        prints, copies = count_copies(self._tally.fingerprints, signs)
         judged = [
             (label_key(old.label), label) for old, label in edits.feedback.values() if old.label
         ]
-        return wire.Commit(
+        return wire.Bookkeeping(
             labels={
                 label: wire.LabelTotals(self._guard.names.get(label, label), *own)
                 for label, own in self._tally.labels.items()
             },
-            fingerprints=copies[0],
-            copies=copies[1],
+            fingerprints=prints,
+            copies=copies,
             answered=[*edits.feedback, *edits.forgotten],
             forgotten=edits.forgotten,
             window=window,

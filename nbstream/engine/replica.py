@@ -8,7 +8,7 @@ import numpy as np
 from nbstream.model.blend import Blend
 from nbstream.model.classifier import Classifier
 from nbstream.store import keys, ledger, log, models, scripts
-from nbstream.store.connection import Redis
+from nbstream.store.connection import Redis, RestartedError, on_one_server
 from nbstream.store.lease import LeaseLostError
 from nbstream.store.models import Model
 from nbstream.store.wire import LabelTotals
@@ -46,13 +46,17 @@ class Replica:
         self.tip: bytes | None = None
         #: How far `classifier.counts` has followed the log.
         self.place = _NOWHERE
-        self.is_loaded = False
+        self._loaded = False
         self._clock_offset = 0.0
-        self._own: log.Entry | None = None
+        self._own: log.Change | None = None
 
     @property
     def texts(self) -> int:
         return sum(totals.texts for totals in self.labels.values())
+
+    @property
+    def is_loaded(self) -> bool:
+        return self._loaded and self.classifier.counts.is_whole
 
     def now(self) -> float:
         """The time by Redis's clock, which all workers share."""
@@ -60,7 +64,7 @@ class Replica:
 
     def catch_up(self, tip: bytes | None = None) -> None:
         """Reflect every commit so far. `tip`, if the caller has just seen it, may spare the asking."""
-        if tip is not None and tip == self.tip:
+        if tip is not None and tip == self.tip and self.is_loaded:
             return
         before, self.tip = self.tip, None
         self.take_in_own()
@@ -69,44 +73,50 @@ class Replica:
                 if not self.is_loaded or self.classifier.counts.is_wasteful:
                     before = None
                     self._load()
-                self._follow_log()
+                else:
+                    self._follow_log()
                 break
-            except log.GapError:
-                self.is_loaded = False
+            except (log.GapError, RestartedError):
+                self._loaded = False
         if self.place.tip != before:
             self.classifier.update(self.labels, self.fit.blend)
         self.tip, self.caught_up_at = self.place.tip, time.monotonic()
 
-    def note_own(self, entry: log.Entry) -> None:
+    def note_own(self, entry: log.Change) -> None:
         """This worker has just committed the log's next entry, so need not read it back."""
         self._own = entry
 
     def take_in_own(self) -> None:
         """Do the part of catching up that needs no answer from Redis."""
         own, self._own = self._own, None
-        if own and own.after == self.place:
+        if own and self.is_loaded and own.after == self.place:
             self.tip = None
             self._take_in(own)
         self.classifier.counts.settle()
 
-    def _take_in(self, entry: log.Entry) -> None:
+    def _take_in(self, entry: log.Change) -> None:
         self.classifier.counts.store(entry.counts)
         self.place = entry.place
 
     def _load(self) -> None:
         """Scan the counts while others write: the log then overwrites whatever was read too early."""
-        self.is_loaded, self.place = False, _NOWHERE
+        self._loaded, self.place = False, _NOWHERE
         self.classifier = Classifier(self.model.settings, self.tokeniser)
-        self._follow_log()
-        for label in list(self.labels):
-            pages = ledger.pages(self.connection, keys.counts(self.model.generation, label))
-            for number, page in enumerate(pages, 1):
-                names = b"\n".join([*page, b""])
-                counts = np.fromiter(map(int, page.values()), np.int64, len(page))
-                self.classifier.counts.store(NamedCounts({label: len(page)}, names, counts))
-                if number % _PAGES_BETWEEN_LOG_READS == 0:
-                    self._follow_log()
-        self.is_loaded = True
+        with on_one_server(self.connection):
+            self._follow_log()
+            for label in list(self.labels):
+                self._scan(label)
+            self._follow_log()
+        self._loaded = True
+
+    def _scan(self, label: str) -> None:
+        pages = ledger.pages(self.connection, keys.counts(self.model.generation, label))
+        for number, page in enumerate(pages, 1):
+            names = b"\n".join([*page, b""])
+            counts = np.fromiter(map(int, page.values()), np.int64, len(page))
+            self.classifier.counts.store(NamedCounts({label: len(page)}, names, counts))
+            if number % _PAGES_BETWEEN_LOG_READS == 0:
+                self._follow_log()
 
     def _follow_log(self) -> None:
         connection, generation = self.connection, self.model.generation

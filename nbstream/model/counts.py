@@ -1,7 +1,8 @@
 """A model's sparse counts in memory, by the features' names."""
 
 import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -31,6 +32,8 @@ class Counts:
         self._with_grams = with_grams
         self._label_numbers: dict[str, int] = {}
         self._words = io.BytesIO()
+        #: False for good once a write has failed halfway.
+        self.is_whole = True
         self._unsettled: tuple[Tokens, Array, Array, Array] | None = None
 
     @property
@@ -52,6 +55,10 @@ class Counts:
     def store(self, new: NamedCounts) -> None:
         """Set the counts of the named features. Setting them again changes nothing."""
         self.settle()
+        with self._writing():
+            self._store(new)
+
+    def _store(self, new: NamedCounts) -> None:
         for label in new.sizes:
             self._label_numbers.setdefault(label, len(self._label_numbers))
         names, changes = parse(new.names, len(new.counts)), new.counts.copy()
@@ -67,11 +74,18 @@ class Counts:
         """Bring the grams in line with the words last stored. `after` does not have to wait for that."""
         if self._unsettled:
             (names, words, labels, changes), self._unsettled = self._unsettled, None
-            for own, keys, bounds in grams_of(names, words):
-                each = (
-                    np.repeat(column[words[own]], np.diff(bounds)) for column in (labels, changes)
-                )
-                self._table, _ = write(self._table, keys, *each, replace=False)
+            with self._writing():
+                for own, keys, bounds in grams_of(names, words):
+                    each = (np.repeat(by[words[own]], np.diff(bounds)) for by in (labels, changes))
+                    self._table, _ = write(self._table, keys, *each, replace=False)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self._unsettled, self.is_whole = None, False
+            raise
 
     def after(self, changes: NamedCounts, keys: Array) -> NamedCounts:
         """The counts that `changes` would lead to. `keys` are those of its names."""

@@ -12,7 +12,7 @@ from nbstream.model.memo import Memo
 from nbstream.model.table import Table, find, look_ahead, read
 from nbstream.text.features import Features, table_size
 from nbstream.text.grams import grams_of
-from nbstream.text.hashing import VIEWS, WORD, home, mix, view_of
+from nbstream.text.hashing import VIEWS, WORD, mix, probe, view_of
 
 SIGNALS = VIEWS * KINDS
 _MEMO_BYTES = 24 << 20
@@ -38,9 +38,7 @@ def _pool(given: _Given, seen: Array, leaders: Array) -> None:
     for index in range(len(keys)):
         if texts[index] != texts[first]:
             first = index
-        slot = home(keys[index], len(seen))
-        while seen[slot] >= first and keys[seen[slot]] != keys[index]:
-            slot = (slot + 1) & (len(seen) - 1)
+        slot = probe(seen, keys, first, keys[index])
         if seen[slot] < first:
             seen[slot] = index
         else:

@@ -176,7 +176,7 @@ class Scorer:
         memo = self._by_pattern
         for first in range(bounds[0], bounds[-1], memo.step):
             if memo.is_full:
-                self._by_pattern.clear()
+                memo.clear()
             rows = self._rows(keys[first : min(first + memo.step, bounds[-1])])
             _add(memo, rows, first, bounds, out)
 

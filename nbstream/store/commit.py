@@ -25,7 +25,7 @@ class Commit:
     def __init__(self, connection: Redis, basis: wire.Basis, watched: Sequence[str]) -> None:
         """With keys to watch, it is a transaction. They must be all that `may_commit` depends on."""
         self._connection, self._basis, self._watched = connection, wire.pack(basis), watched
-        self.rest = wire.Commit()
+        self.bookkeeping = wire.Bookkeeping()
         self.settled: list[str] = []
         self._commands: list[bytes] = []
         self._link: Any = None
@@ -33,7 +33,7 @@ class Commit:
     def __enter__(self) -> Self:
         if self._watched:
             self._link = self._connection.connection_pool.get_connection()
-            asking = scripts.command("may_commit", self._basis)
+            asking = scripts.with_source("may_commit", self._basis)
             with self._or_give_up():
                 if self._ask([("WATCH", *self._watched), asking, ("MULTI",)], 3)[1] != b"go":
                     self._give_up()
@@ -52,11 +52,11 @@ class Commit:
 
     def end(self, step: bytes, reply: bytes) -> bytes:
         """Give the script's result. If that is "paused", it can be called again."""
-        arguments = step, reply, self._basis, wire.pack(self.rest), wire.pack(self.settled)
+        arguments = step, reply, self._basis, wire.pack(self.bookkeeping), wire.pack(self.settled)
         replies = None
         if self._link:
             with self._or_give_up():
-                closing = scripts.command("commit", *arguments), ("EXEC",)
+                closing = scripts.with_source("commit", *arguments), ("EXEC",)
                 replies = self._ask(closing, len(self._commands) + 2)[-1]
                 self._release()
         if replies is None:

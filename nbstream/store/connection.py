@@ -1,6 +1,7 @@
 """Connections to Redis that ride out a restart or a lost reply.
 
-Sending a command again is safe because every write in nbstream is idempotent.
+Sending a command again is safe because every write in nbstream is idempotent. A scan's cursor does
+not outlive a restart, so scans go within `on_one_server`.
 """
 
 import time
@@ -92,6 +93,18 @@ def verify_server(url: str) -> None:
             f"{without_secrets(url)} runs Redis {server['redis_version']}; "
             f"nbstream needs Redis {_OLDEST_VERSION}.0 or later, or Valkey"
         )
+
+
+class RestartedError(UnavailableError):
+    """What was being read may have gaps, or hold writes that Redis has since lost."""
+
+
+@contextmanager
+def on_one_server(connection: Redis) -> Iterator[None]:
+    before = connection.info("server").get("run_id")
+    yield
+    if connection.info("server").get("run_id") != before:
+        raise RestartedError("Redis restarted or failed over while it was read; try again")
 
 
 def eviction_error(policy: str) -> UnavailableError:

@@ -1,4 +1,4 @@
-"""Read the ledger and the counts. Only `commit.lua` writes them."""
+"""Read the ledger and the counts. Only a `Commit` writes them."""
 
 import secrets
 import time
@@ -10,7 +10,7 @@ import msgspec
 
 from nbstream.errors import UnavailableError
 from nbstream.store import keys, scripts, wire
-from nbstream.store.connection import Redis
+from nbstream.store.connection import Redis, on_one_server
 from nbstream.store.models import Model
 
 _PAUSE_MILLISECONDS = 10_000
@@ -33,26 +33,37 @@ class Entry(msgspec.Struct, array_like=True, gc=False):
         return cls(int(number), label, text)
 
 
-def lookup(connection: Redis, name: str, fields: Sequence[str]) -> dict[str, bytes]:
-    """Those of a hash's `fields` that exist."""
-    return (
-        scripts.as_dict(scripts.run(connection, "lookup", name, wire.pack(fields)))
-        if fields
-        else {}
-    )
+class TooMuchTextError(Exception):
+    """Ask for fewer at once."""
 
 
-def entries(connection: Redis, generation: str, ids: Sequence[str]) -> dict[str, Entry]:
-    stored = lookup(connection, keys.ledger(generation), ids)
+def lookup(
+    connection: Redis, name: str, fields: Sequence[str], most_bytes: int = 1 << 40
+) -> dict[str, bytes]:
+    """Those of a hash's `fields` that exist. Only one alone may come to more than `most_bytes`."""
+    found = scripts.run(connection, "lookup", name, wire.pack(fields), most_bytes) if fields else []
+    if found is None:
+        raise TooMuchTextError
+    return scripts.as_dict(found)
+
+
+def entries(
+    connection: Redis, generation: str, ids: Sequence[str], most_bytes: int
+) -> dict[str, Entry]:
+    stored = lookup(connection, keys.ledger(generation), ids, most_bytes)
     return {identifier: Entry.decode(entry) for identifier, entry in stored.items()}
 
 
-def oldest(connection: Redis, generation: str, count: int) -> tuple[int, dict[str, Entry]]:
+def oldest(
+    connection: Redis, generation: str, count: int, most_bytes: int
+) -> tuple[int, dict[str, Entry]]:
     """For a model with `keep_last`: the ledger's size, and its oldest entries in order."""
     # ZRANGE takes an end of -1 for "all of them".
     found = connection.zrange(keys.recent(generation), 0, count - 1) if count else []
     ids = [identifier.decode() for identifier in found]
-    return connection.hlen(keys.ledger(generation)), entries(connection, generation, ids)
+    return connection.hlen(keys.ledger(generation)), entries(
+        connection, generation, ids, most_bytes
+    )
 
 
 def sample(connection: Redis, generation: str, count: int) -> list[Entry]:
@@ -62,7 +73,7 @@ def sample(connection: Redis, generation: str, count: int) -> list[Entry]:
 
 
 def pages(connection: Redis, name: str) -> Iterator[dict[bytes, bytes]]:
-    """A hash in pages of about a megabyte. A field can come twice."""
+    """A hash in pages of about a megabyte. A field can come twice. Use it `on_one_server`."""
     cursor, count = 0, 100
     while True:
         cursor, page = connection.hscan(name, cursor, count=count)
@@ -86,7 +97,8 @@ def paused(connection: Redis, model: Model) -> Iterator[Callable[[], None]]:
     hold()
     try:
         tip = connection.hget(keys.state(model.generation), "tip")
-        yield hold
+        with on_one_server(connection):
+            yield hold
         if tip is None or connection.hget(keys.state(model.generation), "tip") != tip:
             raise UnavailableError(f"model {model.name!r} changed while it was read; try again")
     finally:

@@ -26,8 +26,8 @@ class Place(NamedTuple):
     tip: bytes
 
 
-class Entry(NamedTuple):
-    """Each entry names the one before, so a replica can tell when it has missed any."""
+class Change(NamedTuple):
+    """An entry. Each names the one before, so a replica can tell when it has missed any."""
 
     after: Place
     place: Place
@@ -38,18 +38,18 @@ class GapError(Exception):
     """The log no longer reaches back to a place, or Redis has lost what led to it."""
 
 
-def append(commit: Commit, generation: str, after: Place, new: NamedCounts) -> Entry:
+def append(commit: Commit, generation: str, after: Place, new: NamedCounts) -> Change:
     counts = new.counts.astype(np.min_scalar_type(new.counts.max(initial=0)))
     packed = wire.pack((new.sizes, new.names, counts.dtype.str, counts.tobytes()))
     position, tip = after.position + len(packed) + _ENTRY_OVERHEAD, secrets.token_hex(8)
     trim = "MINID", max(0, position - _MAX_BYTES)
     fields = "after", after.tip, "tip", tip, "counts", packed
     commit.add(command("XADD", keys.log(generation), [*trim, position, *fields]))
-    commit.rest.state += ["position", str(position), "tip", tip]
-    return Entry(after, Place(position, tip.encode()), new)
+    commit.bookkeeping.state += ["position", str(position), "tip", tip]
+    return Change(after, Place(position, tip.encode()), new)
 
 
-def read(connection: Redis, generation: str, at: Place, end: Place) -> Iterator[Entry]:
+def read(connection: Redis, generation: str, at: Place, end: Place) -> Iterator[Change]:
     """The entries after `at`, up to `end`."""
     while at != end:
         span = at.position + 1, end.position
@@ -61,4 +61,4 @@ def read(connection: Redis, generation: str, at: Place, end: Place) -> Iterator[
             sizes, names, kind, counts = _decode(fields[b"counts"])
             new = NamedCounts(sizes, names, np.frombuffer(counts, kind).astype(np.int64))
             before, at = at, Place(int(position.partition(b"-")[0]), fields[b"tip"])
-            yield Entry(before, at, new)
+            yield Change(before, at, new)

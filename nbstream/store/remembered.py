@@ -30,11 +30,13 @@ class Classified(msgspec.Struct, gc=False):
         return cls(int(number), label, float(confidence), text)
 
 
-def find(connection: Redis, model: str, ids: Sequence[str], before: int) -> dict[str, Classified]:
+def find(
+    connection: Redis, model: str, ids: Sequence[str], before: int, most_bytes: int
+) -> dict[str, Classified]:
     """The texts that these ids named at row number `before`. A text's hash always names it."""
     found: dict[str, Classified] = {}
     for name in (keys.review, keys.superseded, keys.remembered):
-        for identifier, entry in lookup(connection, name(model), ids).items():
+        for identifier, entry in lookup(connection, name(model), ids, most_bytes).items():
             classified = Classified.decode(entry)
             if classified.number < before or identifier == text_id(classified.text):
                 found[identifier] = classified

@@ -47,8 +47,8 @@ def run(connection: Redis, name: str, *arguments: str | bytes | float) -> Any:
         return connection.eval(source, 0, *arguments)
 
 
-def command(name: str, *arguments: bytes) -> tuple[Any, ...]:
-    """A script with its source, for a transaction: there, a script that Redis lacks would fail alone."""
+def with_source(name: str, *arguments: bytes) -> tuple[Any, ...]:
+    """The command for a transaction, where a script that Redis lacks would fail and the rest go on."""
     return "EVAL", _script(name)[0], 0, *arguments
 
 

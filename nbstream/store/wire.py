@@ -147,7 +147,7 @@ class LabelTotals(msgspec.Struct):
     words: int
 
 
-class Commit(msgspec.Struct):
+class Bookkeeping(msgspec.Struct):
     """What a learn step writes besides its commands. `state` is fields and values of that hash.
 
     `copies` is the change for each fingerprint. An outcome, which is a label and a prediction, counts

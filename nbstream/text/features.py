@@ -6,7 +6,7 @@ import numpy as np
 
 from nbstream.jit import Array, kernel, unsigned
 from nbstream.schema import Algorithm
-from nbstream.text.hashing import EDGE, PAIR, WORD, home, pair_key
+from nbstream.text.hashing import EDGE, PAIR, WORD, pair_key, probe
 from nbstream.text.tokens import Tokens
 
 
@@ -37,11 +37,9 @@ class Features(NamedTuple):
 @kernel
 def _add_once(features: Features, seen: Array, first: int, count: int, key: int, place: int) -> int:
     """Append a feature unless it is among those from `first` on. Give the new count."""
-    slot = home(key, len(seen))
-    while seen[slot] >= first:
-        if features.keys[seen[slot]] == key:
-            return count
-        slot = (slot + 1) & (len(seen) - 1)
+    slot = probe(seen, features.keys, first, key)
+    if seen[slot] >= first:
+        return count
     seen[slot] = count
     features.keys[unsigned(count)], features.places[unsigned(count)] = key, place
     return count + 1

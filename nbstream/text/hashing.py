@@ -56,3 +56,15 @@ def word_key(seed: int, chars: Array, start: int, end: int) -> int:
 @kernel
 def pair_key(first: int, second: int) -> int:
     return to_key(mix(mix(SEED, first), second), PAIR)
+
+
+@kernel
+def probe(seen: Array, keys: Array, first: int, key: int) -> int:
+    """`seen` is a table of places in `keys`, where any below `first` counts as empty.
+
+    Give the slot that holds the place of `key`, or the empty one where it would go.
+    """
+    slot = home(key, len(seen))
+    while seen[slot] >= first and keys[unsigned(seen[slot])] != key:
+        slot = home((slot + 1) << 3, len(seen))
+    return slot

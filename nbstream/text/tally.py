@@ -10,7 +10,7 @@ from nbstream.jit import Array, kernel, prefetch, unsigned
 from nbstream.schema import Settings
 from nbstream.text.features import Features, extract, table_size
 from nbstream.text.fingerprint import fingerprints, in_holdout
-from nbstream.text.hashing import home
+from nbstream.text.hashing import home, probe
 from nbstream.text.names import listed, spell
 from nbstream.text.tokens import Tokens
 
@@ -70,9 +70,7 @@ def _sum(
         for view in range(len(bounds)):
             for feature in range(bounds[view, text], bounds[view, text + 1]):
                 key = keys[unsigned(feature)]
-                slot = home(key, len(seen))
-                while seen[slot] >= first and out[unsigned(seen[slot]), 0] != key:
-                    slot = home((slot + 1) << 3, len(seen))
+                slot = probe(seen, out[:, 0], first, key)
                 if seen[slot] < first:
                     seen[slot], row = count, out[unsigned(count)]
                     row[0], row[1], row[2], row[3] = key, feature, labels[text], 0

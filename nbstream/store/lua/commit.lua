@@ -1,16 +1,16 @@
 -- Write one step of a learn batch: ledger, counts, totals, holdout outcomes and change log.
--- Arguments: a wire.Step, the reply, a wire.Basis, a wire.Commit, the ids that the step settles, then
+-- Arguments: a wire.Step, the reply, a wire.Basis, a wire.Bookkeeping, the ids that the step settles, then
 -- any commands, each after the number of its parts, unless a transaction has just run those.
 -- Result: 'done', or why not: see `may_commit`.
 -- uses: queueing, committing, remembering
 
-local step, basis, commit = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4])
+local step, basis, books = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4])
 local verdict = may_commit(basis)
 if verdict ~= 'go' then return verdict end
 local generation, model = basis.generation, call('HGET', key.batch(step.batch), 'model')
 local state = key.state(generation)
 
--- Lua cannot roll back, so everything is read and summed before the first write.
+-- Lua cannot roll back, so this script reads and sums everything before its first write.
 
 -- Redis formats a number far more slowly than this table finds it.
 local digits = setmetatable({}, {__index = function(known, number)
@@ -18,12 +18,12 @@ local digits = setmetatable({}, {__index = function(known, number)
   return known[number]
 end})
 
-local prints, copied, copies, uncopied = commit.fingerprints, {}, {}, {}
+local prints, copied, copies, uncopied = books.fingerprints, {}, {}, {}
 for first = 1, #prints, CHUNK do
   local size, last = #copies, math.min(first + CHUNK - 1, #prints)
   local old = call('HMGET', key.copies(generation), unpack(prints, first, last))
   for i = first, last do
-    local count, before = commit.copies[i], old[i - first + 1]
+    local count, before = books.copies[i], old[i - first + 1]
     if before then count, copied[prints[i]] = count + before, true end
     if count > 0 then
       copies[size + 1], copies[size + 2], size = prints[i], digits[count], size + 2
@@ -34,12 +34,12 @@ for first = 1, #prints, CHUNK do
 end
 
 local outcomes = {}
-for _, outcome in ipairs(commit.outcomes) do
+for _, outcome in ipairs(books.outcomes) do
   if not copied[outcome[1]] then outcomes[#outcomes + 1] = outcome[2] end
 end
 
 local labels = {}
-for label, change in pairs(commit.labels) do
+for label, change in pairs(books.labels) do
   local old = call('HGET', key.labels(generation), label)
   labels[label] = old and cjson.decode(old) or {name = change.name, rows = 0, texts = 0, words = 0}
   for _, total in ipairs({'rows', 'texts', 'words'}) do
@@ -63,8 +63,8 @@ local function write_model()
       call('UNLINK', key.counts(generation, label))
     end
   end
-  call_each('HSET', state, commit.state)
-  for counter, change in pairs(commit.counters) do call('HINCRBY', state, counter, change) end
+  call_each('HSET', state, books.state)
+  for counter, change in pairs(books.counters) do call('HINCRBY', state, counter, change) end
 end
 
 local function write_outcomes()
@@ -72,12 +72,12 @@ local function write_outcomes()
   for _, outcome in ipairs(outcomes) do
     local actual, predicted = outcome:match('^(.*)\n(.*)$')
     scored, correct = scored + 1, correct + (actual == predicted and 1 or 0)
-    if scored % commit.mark_every == 0 then
+    if scored % books.mark_every == 0 then
       call('RPUSH', key.history(generation), string.format('%.3f %d %d', now(), scored, correct))
     end
   end
   call_each('RPUSH', key.holdout(generation), outcomes)
-  call('LTRIM', key.holdout(generation), -commit.window, -1)
+  call('LTRIM', key.holdout(generation), -books.window, -1)
   call('LTRIM', key.history(generation), -HISTORY_MARKS, -1)
   call('HSET', state, 'scored', scored, 'correct', correct)
 end
@@ -96,17 +96,17 @@ end
 
 -- A row that went through supersedes an older one with its id that failed.
 local function settle()
-  if #commit.forgotten > 0 then call('SET', key.erased(), 1) end
+  if #books.forgotten > 0 then call('SET', key.erased(), 1) end
   if call('EXISTS', key.failed(model)) == 0 then return end
   for _, id in ipairs(cmsgpack.unpack(ARGV[5])) do
     call('HDEL', key.failed(model), 'learn:' .. id, 'label:' .. id)
   end
-  for _, id in ipairs(commit.forgotten) do call('HDEL', key.failed(model), 'classify:' .. id) end
+  for _, id in ipairs(books.forgotten) do call('HDEL', key.failed(model), 'classify:' .. id) end
 end
 
 write_model()
 if #outcomes > 0 then write_outcomes() end
-stop_remembering(commit.answered)
+stop_remembering(books.answered)
 settle()
 call('HINCRBY', key.activity(model), 'learned', step.rows)
 record_step(model, step, ARGV[2])
