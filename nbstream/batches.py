@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from redis import OutOfMemoryError
@@ -107,12 +108,14 @@ class Queues:
             time.sleep(0.05)
 
     def _offer(self, header: wire.Header, rows: bytes) -> list[Any]:
+        submit = partial(scripts.run, self.connection, "submit", self.model, wire.pack(header))
         # Lua hashes and copies each argument, which would be half of Redis's work for a classification.
-        if len(rows) > _LARGE_BYTES and header.lane == "classify":
+        if len(rows) > _LARGE_BYTES:
             with suppress(OutOfMemoryError):
                 self.connection.set(keys.batch_rows(header.id), rows, ex=limits.RECEIPT_SECONDS)
-                rows = b""
-        return list(scripts.run(self.connection, "submit", self.model, wire.pack(header), rows))
+                if answer := submit(b""):
+                    return list(answer)
+        return list(submit(rows))
 
     def _create_model(self, *, wanted: bool) -> None:
         if not wanted or keys.STAGING_MARK in self.model:
@@ -134,8 +137,19 @@ class Queues:
             for after, entry in read[0][1]:  # noqa: B007
                 found.append(wire.unpack_reply(entry.get(b"last") or entry[b"part"]))
                 if b"last" in entry:
-                    self.connection.delete(stream, keys.batch_receipt(batch))
+                    aside = [
+                        self._take_matrix(batch, reply) for reply in found if reply.matrix_token
+                    ]
+                    self.connection.delete(stream, keys.batch_receipt(batch), *aside)
                     return found
+
+    def _take_matrix(self, batch: str, reply: wire.Reply) -> str:
+        """Give the key that held it."""
+        name = keys.batch_matrix(batch, reply.matrix_token)
+        if (matrix := self.connection.get(name)) is None:
+            raise ModelError("Redis lost the batch's predictions; send it again")
+        reply.matrix = matrix
+        return name
 
 
 class Watch:

@@ -3,6 +3,7 @@
 import heapq
 import tempfile
 from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
 from typing import IO
 from zlib import crc32
 
@@ -13,6 +14,7 @@ from nbstream.rows import Row
 
 _RUN_BYTES = 48 << 20
 _ROW_OVERHEAD = 250
+_ROWS_AT_ONCE = 20
 _PAGES_PER_RUN = 500
 _unpack = msgspec.msgpack.Decoder(list[Row]).decode
 
@@ -31,10 +33,10 @@ class Spool:
         self._runs: list[list[tuple[int, int]]] = []
         self._last_run: list[Row] = []
         self._spilled = 0
-        size = 0
-        for row in rows:
-            self._last_run.append(row)
-            size += len(row.text or "") + _ROW_OVERHEAD
+        size, source = 0, iter(rows)
+        while part := list(islice(source, _ROWS_AT_ONCE)):
+            self._last_run += part
+            size += sum([len(row.text or "") for row in part]) + _ROW_OVERHEAD * len(part)
             if size >= _RUN_BYTES:
                 self._spill()
                 size = 0

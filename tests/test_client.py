@@ -58,6 +58,20 @@ def test_numpy_strings_can_wait_in_a_file(nb, monkeypatch):
     assert nb.learn(list(np.array(texts)), list(np.array(labels))).learned == 100
 
 
+def test_a_large_answer_comes_whole_and_leaves_nothing_behind(nb):
+    texts, labels = generated(3000, labels=[f"l{number}" for number in range(40)])
+    nb.learn(texts, labels)
+    out = nb.classify(texts)
+    assert out.labels == labels
+    assert out.matrix[-10:] == pytest.approx(nb.classify(texts[-10:]).matrix, abs=1e-5)
+    assert nb.link.connection.keys("nbstream:batch:*:matrix:*") == []
+
+
+def test_rows_that_redis_loses_before_they_are_accepted_are_sent_again(nb, monkeypatch):
+    monkeypatch.setattr(nb.link.connection, "set", lambda *_, **__: True)
+    assert nb.learn(*generated(3000)).learned == 3000
+
+
 def test_large_metas_make_small_batches(alone):
     alone.push([{"text": "a", "meta": "m" * 90_000}] * 100)
     redis = alone.link.connection

@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from typing import Any
 
@@ -42,6 +43,12 @@ class _Commands(click.Group):
             sys.exit(130)
 
 
+def _tune_for_batches() -> None:
+    gc.set_threshold(50_000)  # rows and predictions come by the thousand and hold no cycles
+    bytes(16 << 20)  # once it has freed so much, glibc stops mapping each batch's buffers anew
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # its idle threads spin on a worker's core
+
+
 @click.group(
     "nbstream",
     cls=_Commands,
@@ -65,7 +72,7 @@ def main() -> None:
     """
     if isinstance(sys.stdout, io.TextIOWrapper):  # JSON is UTF-8 whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="replace")
-    gc.set_threshold(50_000)  # rows and predictions come by the thousand and hold no cycles
+    _tune_for_batches()
     logger = logging.getLogger("nbstream")
     logger.setLevel(logging.INFO)
     logger.handlers = [_Messages()]

@@ -1,16 +1,21 @@
 """Classify a batch."""
 
+import secrets
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 
 import numpy as np
+from redis import OutOfMemoryError
 
 from nbstream.engine.inspecting import inspect
 from nbstream.engine.keeping import texts_to_keep
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import Rows, work_through
-from nbstream.store import scripts, wire
+from nbstream.store import keys, scripts, wire
 from nbstream.store.lease import Lease
+from nbstream.store.limits import REPLY_SECONDS
 
+_LARGE_BYTES = 200_000
 NO_WORDS = "the text has no words"
 TOO_FEW_LABELS = "the model has learned fewer than two labels"
 
@@ -33,6 +38,15 @@ def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Re
     return reply
 
 
+def _set_matrix_aside(lease: Lease, reply: wire.Reply) -> None:
+    """Lua hashes and copies each argument, which for many labels would be most of Redis's work."""
+    if len(reply.matrix) > _LARGE_BYTES:
+        token = secrets.token_hex(4)
+        with suppress(OutOfMemoryError):
+            lease.connection.set(keys.batch_matrix(lease.id, token), reply.matrix, ex=REPLY_SECONDS)
+            reply.matrix, reply.matrix_token = b"", token
+
+
 def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
     def answering(keep: wire.Keep) -> Callable[[bytes, bytes], bytes]:
         return lambda *first: scripts.run(lease.connection, "answer", *first, wire.pack(keep))
@@ -51,7 +65,9 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
                 wordless = {row for row, reason in reply.reasons.items() if reason == NO_WORDS}
                 first = lease.number + rows[0]
                 keep = texts_to_keep(replica, first, texts, ids, reply, wordless)
-        if not lease.awaited:
+        if lease.awaited:
+            _set_matrix_aside(lease, reply)
+        else:
             reply.ids = ids
             reply.metas = wire.encode_metas(wire.decode_metas(batch.metas)[chosen])
         lease.record(rows, reply, answering(keep), keep_failed={}, last=last)

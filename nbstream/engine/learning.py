@@ -65,12 +65,11 @@ class Learning:
         elif looks_ahead and lease.batch.scored and replica.texts + lease.rows_ahead < small:
             groups = self._sampled_last(replica, rows)
             self._needing_no_fit.update(groups[0])
+        sizes = lease.batch.texts.sizes()
         steps = [
             step
-            for group in groups
-            for step in cut(
-                group, [len(self._texts[row].encode()) for row in group], self._step_bytes
-            )
+            for own in groups
+            for step in cut(own, map(sizes.__getitem__, own), self._step_bytes)
         ]
         for step in steps if looks_ahead and lease.rows_ahead and not lease.batch.textless else ():
             self._plans[step[0]] = Plan(lease, replica, step, self._ids_of(step), ALL_NEW)

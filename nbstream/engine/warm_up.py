@@ -32,6 +32,8 @@ def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
         features = model.features(["a"])
         changes = tally(model.settings, features.tokens, ["x"])
         model.probabilities(features)
+        many = list("abcdefghijkl")  # these are summed in single precision
+        train(Settings(), many, many).probabilities(features)
         counts = model.counts.after(changes.changes, changes.keys)
         list(setting_counts("", counts))
         LeavingOut(model).signals(features, np.zeros(1, np.int64), np.ones(1, np.int64))

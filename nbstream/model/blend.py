@@ -73,7 +73,7 @@ def softmax(scores: Array) -> Array:
     if scores.shape[1] < _MANY_LABELS:  # NumPy reduces a short row slowly
         odds = scores - reduce(np.maximum, scores.T)[:, None]
     else:  # here the exponentials take the time, and single precision is all that is sent
-        odds = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32)
+        odds = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32, copy=False)
     np.exp(odds, out=odds)
     odds /= (odds @ np.ones(odds.shape[1], odds.dtype))[:, None]
     return np.asarray(odds)

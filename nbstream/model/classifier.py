@@ -94,7 +94,8 @@ class Classifier:
         """Texts x labels, and the part of them that is bias."""
         weights, known = self._weights(features)
         bias = self._bias(features.words, known)
-        return bias + self._scale(features.words)[:, None] * weights, bias
+        scores = self._scale(features.words).astype(weights.dtype)[:, None] * weights
+        return np.add(scores, bias, out=scores), bias
 
     def _pushes(self, features: Features, best: Array, second: Array) -> Array:
         """What each feature adds to its text's `best` over its `second`, weighed as a text of its own."""
@@ -130,6 +131,7 @@ class Classifier:
             return np.tile(log_priors * (self.settings.algorithm == "multinomial"), (len(words), 1))
         constant, per_length = self._biases
         terms = np.column_stack([np.ones(len(words)), np.log1p(words) - self._blend.mean_length])
-        bias = terms @ np.array([constant + self._blend.prior * log_priors, per_length])
+        factors = np.array([constant + self._blend.prior * log_priors, per_length])
+        bias = terms.astype(known.dtype) @ factors.astype(known.dtype)
         bias[known == 0] = log_priors
         return np.asarray(bias)

@@ -19,6 +19,7 @@ from nbstream.text.grams import grams_of
 from nbstream.text.hashing import PAIR, WORD, home, view_of
 
 _MEMO_BYTES = 96 << 20
+_MANY_LABELS = 10
 _AT_ONCE = 2048  # this many keys stay in the processor's cache from one loop to the next
 
 
@@ -141,7 +142,10 @@ class Scorer:
 
     def sums(self, features: Features) -> tuple[Array, Array]:
         """Each text's summed weights per label, and how many of its features are known."""
-        out = np.zeros((features.bounds.shape[1] - 1, self._by_word.rows.shape[1]))
+        width = self._by_word.rows.shape[1]
+        # `auto` damps a long text's sums, so single precision will do, and many labels add twice as fast.
+        kind = np.float32 if self._rule.algorithm == AUTO and width > _MANY_LABELS else np.float64
+        out = np.zeros((features.bounds.shape[1] - 1, width), kind)
         try:
             if self._rule.algorithm == AUTO:
                 self._add_words(features, out)
@@ -164,7 +168,7 @@ class Scorer:
             )
             words = features.places[first + new]
             for own, keys, key_bounds in grams_of(features.tokens, words):
-                sums = np.zeros((len(key_bounds) - 1, out.shape[1]))
+                sums = np.zeros((len(key_bounds) - 1, out.shape[1]), out.dtype)
                 self._add_features(
                     features.tokens.keys[words[own]], np.arange(len(key_bounds)), sums
                 )

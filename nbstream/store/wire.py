@@ -91,7 +91,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     """What one step of a batch gives its caller.
 
     `failures` and `outcomes` go by position in the batch, the prediction fields by position in the
-    step. `matrix` is float32, `size` x `classes`.
+    step. `matrix` is float32, `size` x `classes`; with a `matrix_token`, it is under a key of its own.
     """
 
     failures: dict[int, str] = {}
@@ -99,6 +99,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
     size: int = 0
     classes: list[str] = []
     matrix: bytes = b""
+    matrix_token: str = ""
     reasons: dict[int, str] = {}
     explanations: list[dict[str, Any] | None] = []
     ids: list[str | None] = []

@@ -31,6 +31,11 @@ class Texts(Sequence[str]):
             return texts
         return cls("".join(texts), np.fromiter(map(len, texts), "<u4", len(texts)))
 
+    def sizes(self) -> list[int]:
+        """About how many bytes each text is in UTF-8."""
+        widening = len(self.joined.encode()) / max(1, len(self.joined))
+        return list((self.lengths * widening).astype(np.int64).tolist())
+
     @cached_property
     def _listed(self) -> list[str]:
         bounds = self.bounds.tolist()

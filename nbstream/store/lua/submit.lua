@@ -1,6 +1,7 @@
 -- Number a batch, store its rows and enqueue its job. Sending it again changes nothing.
 -- Arguments: model, a wire.Header, the rows, or '' if they have been stored under their key.
--- Result: {'accepted', live workers, 0}, {'missing', 0, 0} for no such model, or the pressure.
+-- Result: {'accepted', live workers, 0}, {'missing', 0, 0} for no such model, the pressure, or nil
+-- if the rows that were stored are gone.
 -- uses: queueing, results, pressure
 
 local model, header = ARGV[1], cmsgpack.unpack(ARGV[2])
@@ -11,6 +12,7 @@ if call('EXISTS', key.batch_receipt(header.id), key.batch(header.id)) == 0 then
     call('DEL', key.batch_rows(header.id))
     return refusal
   end
+  if ARGV[3] == '' and call('EXISTS', key.batch_rows(header.id)) == 0 then return nil end
   call('SET', key.batch_receipt(header.id), 1, 'EX', RECEIPT_SECONDS)
   open_batch(model, header, ARGV[3])
 end
