@@ -2,16 +2,25 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
-from itertools import chain, count, islice
+from itertools import chain, islice, repeat
 from typing import Any
 
 from nbstream.batch_sizes import BATCH_CHARACTERS
 from nbstream.errors import Failure, InputError, RowError
 from nbstream.observer import Observer
-from nbstream.rows import MAX_TEXT_LENGTH, Row, canonical_row, clean_id, clean_text, make_rows
+from nbstream.rows import (
+    MAX_TEXT_LENGTH,
+    Row,
+    canonical_row,
+    clean_id,
+    clean_text,
+    make_row,
+    plain_rows,
+)
 from nbstream.text.column import Texts
 
 _ROWS_AT_ONCE = 500
+_PLAIN_FIELDS = ("text", "label", "id")
 _UNEQUAL = "the texts, labels and ids differ in length"
 
 
@@ -33,41 +42,59 @@ def optional(values: Any, name: str) -> Iterable[Any] | None:
     return None if values is None else column(values, name)
 
 
-def _good(rows: list[Row | Failure], observer: Observer) -> list[Row]:
-    good = [row for row in rows if type(row) is Row]
-    for row in rows if len(good) < len(rows) else ():
-        if isinstance(row, Failure):
-            observer.on_failure(row)
-    return good
+def _zipped(*columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    try:
+        yield from zip(*columns, strict=True)
+    except ValueError as error:
+        if not str(error).startswith("zip()"):  # it came from the caller's generator
+            raise
+        raise InputError(_UNEQUAL) from None
+
+
+def _rows(
+    make: Callable[..., Row],
+    make_plain: Callable[..., list[Row] | None],
+    given: list[Iterable[Any]],
+    observer: Observer,
+) -> Iterator[Row]:
+    """A generator's rows are passed on as they come. Others are tried many at a time."""
+
+    def singly(first: int, *columns: Iterable[Any]) -> Iterator[Row]:
+        for position, values in enumerate(_zipped(*columns), first):
+            try:
+                yield make(*values, position=position)
+            except InputError as error:
+                observer.on_failure(Failure(position, str(error)))
+
+    def parts(size: int) -> Iterator[Iterable[Row]]:
+        sources = list(map(iter, given))
+        for first in range(0, size, _ROWS_AT_ONCE):
+            part = [list(islice(source, _ROWS_AT_ONCE)) for source in sources]
+            yield make_plain(first, *part) or singly(first, *part)
+
+    sizes = {len(column) if isinstance(column, Sized) else None for column in given}
+    size = sizes.pop() if len(sizes) == 1 else None
+    return chain.from_iterable(parts(size)) if size else singly(0, *given)
 
 
 def labelled_rows(
     texts: Iterable[Any], labels: Iterable[Any], ids: Iterable[Any] | None, observer: Observer
 ) -> Iterator[Row]:
-    """Where a column is a generator, each row is passed on as soon as it has come."""
     given = [texts, labels] if ids is None else [texts, labels, ids]
-    size = _ROWS_AT_ONCE if all(isinstance(column, Sized) for column in given) else 1
-    sources = list(map(iter, given))
+    return _rows(make_row, plain_rows, given, observer)
 
-    def parts() -> Iterator[list[Row]]:
-        for first in count(0, size):
-            texts, labels, *ids = part = [list(islice(source, size)) for source in sources]
-            if len(set(map(len, part))) > 1:
-                raise InputError(_UNEQUAL)
-            if not texts:
-                return
-            positions = range(first, first + len(texts))
-            yield _good(make_rows(texts, labels, ids[0] if ids else None, positions), observer)
 
-    return chain.from_iterable(parts())
+def _plain_objects(first: int, items: list[Any]) -> list[Row] | None:
+    if set(map(type, items)) != {dict} or not (names := set().union(*items)) <= set(_PLAIN_FIELDS):
+        return None
+    texts, labels, ids = (
+        list(map(dict.get, items, repeat(name))) if name in names else [] for name in _PLAIN_FIELDS
+    )
+    return plain_rows(first, texts, labels, ids)
 
 
 def canonical_rows(items: Iterable[Any], observer: Observer) -> Iterator[Row]:
-    for position, item in enumerate(items):
-        try:
-            yield canonical_row(item, position)
-        except InputError as error:
-            observer.on_failure(Failure(position, str(error)))
+    return _rows(canonical_row, _plain_objects, [items], observer)
 
 
 def forgetting_rows(ids: Iterable[Any], observer: Observer) -> Iterator[Row]:

@@ -3,17 +3,16 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from hashlib import sha256
-from itertools import repeat
+from itertools import count, repeat
 from numbers import Number
 from typing import Any
 
 import msgspec
 
-from nbstream.errors import Failure, InputError
+from nbstream.errors import InputError
 
 MAX_TEXT_LENGTH = 1_000_000
 MAX_LABEL_LENGTH = 200
@@ -177,40 +176,22 @@ def make_row(
     return Row(text, label, identifier, meta, position, source)
 
 
-def _are_clean_texts(values: Sequence[Any]) -> bool:
-    """Whether `clean_text` would leave them all as they are. Much quicker than trying it."""
-    if set(map(type, values)) != {str}:
-        return False
-    try:
-        (joined := "".join(values)).encode()
-    except UnicodeEncodeError:
-        return False
-    return len(joined) <= MAX_TEXT_LENGTH or max(map(len, values)) <= MAX_TEXT_LENGTH
-
-
-def make_rows(
-    texts: Sequence[Any],
-    labels: Sequence[Any] | None,
-    ids: Sequence[Any] | None,
-    positions: Sequence[int],
-) -> list[Row | Failure]:
-    """`make_row` for whole columns, with a `Failure` in the place of each bad row."""
+def plain_rows(
+    first: int, texts: list[Any], labels: list[Any] | None = None, ids: list[Any] | None = None
+) -> list[Row] | None:
+    """What `make_row` gives, for whole columns and far quicker. None if some row needs its care."""
+    if set(map(type, texts)) != {str} or max(map(len, texts)) > MAX_TEXT_LENGTH:
+        return None
     nothing = repeat(None)
-    if _are_clean_texts(texts):
-        with suppress(InputError):
-            cleaned = (
-                map(clean_label, labels) if labels else nothing,
-                map(clean_id, ids) if ids else nothing,
-            )
-            return list(map(Row, texts, *cleaned, nothing, positions))
-    rows: list[Row | Failure] = []
-    columns = zip(texts, labels or nothing, ids or nothing, positions, strict=False)
-    for text, label, identifier, position in columns:
-        try:
-            rows.append(make_row(text, label, identifier, None, position))
-        except InputError as error:
-            rows.append(Failure(position, str(error)))
-    return rows
+    try:
+        "".join(texts).encode()
+        cleaned = (
+            map(clean_label, labels) if labels else nothing,
+            map(clean_id, ids) if ids else nothing,
+        )
+        return list(map(Row, texts, *cleaned, nothing, count(first)))
+    except (UnicodeEncodeError, InputError):
+        return None
 
 
 def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Row:

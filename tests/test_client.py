@@ -10,9 +10,13 @@ import msgspec
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 import nbstream
 from benchmarks.harness import Workers, wait_until
+from nbstream import columns
+from nbstream.observer import Observer
 from tests.support import PHONES, generated, holds, stored_counts, stored_ledger
 
 
@@ -233,3 +237,29 @@ def test_producing_loads_none_of_the_workers_dependencies(cluster):
     assert not {"numba", "rjieba", "rq", "fastapi", "nbstream.engine", "nbstream.worker"} & set(
         loaded
     )
+
+
+values = st.sampled_from(
+    ["a", " B ", "", "\ud83d", "x" * 201, 1.0, 7, None, ["a", "b"], np.str_("n")]
+)
+
+
+@given(
+    st.lists(
+        st.fixed_dictionaries(
+            {"text": st.text(max_size=2) | values}, optional={"label": values, "id": values}
+        ),
+        max_size=3,
+    )
+)
+def test_a_list_gives_the_rows_that_a_generator_does(items):
+    def read(kind):
+        observer = Observer()
+        by_name = [kind([item.get(name) for item in items]) for name in ("text", "label", "id")]
+        rows = [
+            *columns.canonical_rows(kind(items), observer),
+            *columns.labelled_rows(*by_name, observer),
+        ]
+        return rows, observer.failures
+
+    assert read(list) == read(iter)
