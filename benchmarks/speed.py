@@ -66,9 +66,9 @@ def trained(server: Server, name: str = "tweeteval_sentiment") -> Iterator[nbstr
 
 
 def runs(
-    server: Server, client: nbstream.Client, warm: Texts, count: int = CORES
+    server: Server, client: nbstream.Client, warm: Texts, count: int = CORES, times: int = RUNS
 ) -> Iterator[Workers]:
-    for _ in range(RUNS):
+    for _ in range(times):
         with Workers(server.url, count) as workers:
             client.classify(warm)
             time.sleep(0.5)
@@ -76,54 +76,55 @@ def runs(
 
 
 def own_rate(
-    server: Server, client: nbstream.Client, texts: Texts, warm: Texts, count: int = CORES
+    server: Server, client: nbstream.Client, texts: Texts, warm: Texts, times: int = RUNS
 ) -> float:
     return median(
         len(texts) / seconds(lambda: client.classify(texts).labels)
-        for _ in runs(server, client, warm, count)
+        for _ in runs(server, client, warm, times=times)
     )
 
 
-def peer_rate(classify: Callable[[Texts], Any], texts: Texts, warm: Texts) -> float:
-    """One process per core, each with its share of the texts already in memory."""
+def peer_run(classify: Callable[[Texts], Any], texts: Texts, warm: Texts) -> float:
+    """Texts a second of one process per core, each with its share of the texts already in memory."""
     context = multiprocessing.get_context("fork")
+    gate = context.Barrier(CORES + 1, timeout=300)
 
-    def share(number: int, gate: Any) -> None:
+    def share(number: int) -> None:
         part = texts[number::CORES]
         classify(warm[:2000])
         gate.wait()
         classify(part)
         gate.wait()
 
-    rates = []
-    for _ in range(RUNS):
-        gate = context.Barrier(CORES + 1, timeout=300)
-        processes = [context.Process(target=share, args=(number, gate)) for number in range(CORES)]
-        for process in processes:
-            process.start()
-        gate.wait()
-        rates.append(len(texts) / seconds(gate.wait))
-        for process in processes:
-            process.join()
-    return median(rates)
+    processes = [context.Process(target=share, args=[number]) for number in range(CORES)]
+    for process in processes:
+        process.start()
+    gate.wait()
+    rate = len(texts) / seconds(gate.wait)
+    for process in processes:
+        process.join()
+    return rate
 
 
 def against_peers(server: Server, name: str, title: str) -> float:
-    texts, training, rates = tweets()[0], load(name, "train"), {}
-    for peer, make, count in (
-        ("scikit-learn", peers.hashed_naive_bayes, None),
-        ("Vowpal Wabbit", partial(peers.vowpal_wabbit, options="-b 18"), None),
-        ("fastText", partial(peers.fast_text, dim=10, wordNgrams=1, epoch=5), None),
-        ("River", peers.river, 2000),
-    ):
-        rates[peer] = peer_rate(make(*training), texts[:count], other_tweets()[: count and 100])
-        report(f"{title}: {peer}", f"{rates[peer]:,.0f}/s")
+    """All take turns in each run, so that a slow spell of the machine cannot decide a median."""
+    texts, training = tweets()[0], load(name, "train")
+    contenders = {
+        peer: partial(peer_run, make(*training), texts[:count], other_tweets()[: count and 100])
+        for peer, make, count in (
+            ("scikit-learn", peers.hashed_naive_bayes, None),
+            ("Vowpal Wabbit", partial(peers.vowpal_wabbit, options="-b 18"), None),
+            ("fastText", partial(peers.fast_text, dim=10, wordNgrams=1, epoch=5), None),
+            ("River", peers.river, 2000),
+        )
+    }
     with trained(server, name) as client:
-        ours = own_rate(server, client, texts, other_tweets())
-    report(
-        f"{title}: **nbstream**",
-        f"{ours:,.0f}/s, **{ours / max(rates.values()):.2f}x** the fastest",
-    )
+        contenders["nbstream"] = partial(own_rate, server, client, texts, other_tweets(), times=1)
+        found = [[run() for run in contenders.values()] for _ in range(RUNS)]
+    *theirs, ours = np.median(found, axis=0)
+    for peer, rate in zip(contenders, theirs, strict=False):
+        report(f"{title}: {peer}", f"{rate:,.0f}/s")
+    report(f"{title}: **nbstream**", f"{ours:,.0f}/s, **{ours / max(theirs):.2f}x** the fastest")
     return ours
 
 
@@ -192,7 +193,10 @@ def chinese(server: Server) -> None:
         # The larger split is the one to time, so the model learns the smaller.
         (texts, _), (known, labels) = load(name, "train"), load(name, "test")
         peer = peers.hashed_naive_bayes(peers.segmented(known), labels)
-        theirs = peer_rate(lambda part, peer=peer: peer(peers.segmented(part)), texts, known[:50])
+        theirs = median(
+            peer_run(lambda part: peer(peers.segmented(part)), texts, known[:50])
+            for _ in range(RUNS)
+        )
         with scratch_model(server.url) as client:
             with Workers(server.url, 1):
                 client.learn(known, labels)

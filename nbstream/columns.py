@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from contextlib import suppress
-from itertools import chain, islice, repeat
+from itertools import chain, count, islice, repeat
 from typing import Any
 
 from nbstream.batch_sizes import BATCH_CHARACTERS
@@ -70,7 +70,7 @@ def _rows(
         sources = list(map(iter, given))
         for first in range(0, size, _ROWS_AT_ONCE):
             part = [list(islice(source, _ROWS_AT_ONCE)) for source in sources]
-            yield make_plain(first, *part) or singly(first, *part)
+            yield make_plain(count(first), *part) or singly(first, *part)
 
     sizes = {len(column) if isinstance(column, Sized) else None for column in given}
     size = sizes.pop() if len(sizes) == 1 else None
@@ -84,13 +84,13 @@ def labelled_rows(
     return _rows(make_row, plain_rows, given, observer)
 
 
-def _plain_objects(first: int, items: list[Any]) -> list[Row] | None:
+def _plain_objects(positions: Iterable[int], items: list[Any]) -> list[Row] | None:
     if set(map(type, items)) != {dict} or not (names := set().union(*items)) <= set(_PLAIN_FIELDS):
         return None
     texts, labels, ids = (
         list(map(dict.get, items, repeat(name))) if name in names else [] for name in _PLAIN_FIELDS
     )
-    return plain_rows(first, texts, labels, ids)
+    return plain_rows(positions, texts, labels, ids)
 
 
 def canonical_rows(items: Iterable[Any], observer: Observer) -> Iterator[Row]:

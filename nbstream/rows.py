@@ -3,10 +3,10 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from hashlib import sha256
-from itertools import count, repeat
+from itertools import repeat
 from numbers import Number
 from typing import Any
 
@@ -177,19 +177,24 @@ def make_row(
 
 
 def plain_rows(
-    first: int, texts: list[Any], labels: list[Any] | None = None, ids: list[Any] | None = None
+    positions: Iterable[int],
+    texts: Sequence[Any],
+    labels: Sequence[Any] = (),
+    ids: Sequence[Any] = (),
+    source: str | None = None,
 ) -> list[Row] | None:
     """What `make_row` gives, for whole columns and far quicker. None if some row needs its care."""
-    if set(map(type, texts)) != {str} or max(map(len, texts)) > MAX_TEXT_LENGTH:
+    if set(map(type, texts)) != {str}:
         return None
     nothing = repeat(None)
     try:
-        "".join(texts).encode()
+        if max(map(len, map(str.encode, texts))) > MAX_TEXT_LENGTH:
+            return None
         cleaned = (
             map(clean_label, labels) if labels else nothing,
             map(clean_id, ids) if ids else nothing,
         )
-        return list(map(Row, texts, *cleaned, nothing, count(first)))
+        return list(map(Row, texts, *cleaned, nothing, positions, repeat(source)))
     except (UnicodeEncodeError, InputError):
         return None
 

@@ -3,7 +3,7 @@ import json
 
 import openpyxl
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from nbstream import spool
@@ -338,3 +338,43 @@ def test_older_encodings_are_told_apart(read, text, encoding):
 def test_cells_do_not_depend_on_how_the_lines_were_read(lines, size, separator):
     blocks = [lines[first : first + size] for first in range(0, len(lines), size)]
     assert list(delimited.split(blocks, separator)) == list(delimited.split([lines], separator))
+
+
+usual = st.sampled_from(["a", "b c", "1.0"])
+cell = usual | usual | st.sampled_from(["", " ", "text", "x" * 201, 'a"', None, 7, ["a", "b"]])
+
+
+@given(
+    names=st.sampled_from(
+        [["text"], ["label", "text"], ["id", "Tweet", "class", "n"], ["text", "meta", "label"]]
+    ),
+    table=st.lists(st.lists(cell, min_size=4, max_size=4), max_size=8),
+    labels=st.sampled_from(["required", "optional", "ignored"]),
+    id_field=st.sampled_from([None, "id"]),
+    suffix=st.sampled_from(["csv", "jsonl"]),
+)
+@settings(max_examples=400)
+def test_rows_made_many_at_a_time_are_those_made_singly(
+    read, monkeypatch, names, table, labels, id_field, suffix
+):
+    if suffix == "csv":
+        lines = [",".join(map(str, row[: len(names)])) for row in [names, *table]]
+    else:
+        lines = [json.dumps(dict(zip(names, row, strict=False))) for row in table]
+    monkeypatch.setattr("nbstream.readers.parts._AT_ONCE", 2)
+
+    def outcome(**options):
+        fields = ("text", "label", "id", "meta", "position", "source")
+        try:
+            return read(
+                "\n".join(lines),
+                f"in.{suffix}",
+                fields,
+                labels=labels,
+                id_field=id_field,
+                **options,
+            )
+        except InputError as error:
+            return str(error)
+
+    assert outcome() == outcome(with_records=True)  # which goes singly

@@ -72,6 +72,7 @@ class Inputs:
             )
 
     def _stream_rows(self, source: Source, options: Options) -> Rows:
+        options = replace(options, is_live=source.is_live)
         if options.format == "xlsx" or source.head.startswith(_WORKBOOK_MAGIC):
             from nbstream.readers.spreadsheet import workbook_rows
 

@@ -1,8 +1,9 @@
 """JSON records to rows: canonical rows, and objects whose fields have other names."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
+from operator import itemgetter
 from typing import Any
 
 from nbstream.errors import Failure, InputError
@@ -10,7 +11,8 @@ from nbstream.readers import fields
 from nbstream.readers.fields import Role
 from nbstream.readers.json_records import Record
 from nbstream.readers.options import Options
-from nbstream.rows import Row, canonical_row, checked_meta
+from nbstream.readers.parts import in_parts
+from nbstream.rows import Row, canonical_row, checked_meta, plain_rows
 
 #: Turns a record into canonical rows: none for an event that is no post.
 Shape = Callable[[Any], Iterable[Any]]
@@ -78,49 +80,83 @@ class Objects:
             self._options.say(", ".join(used))
         return (item,)
 
-
-def _rows(
-    source: str, records: Iterable[Record], shape: Shape, options: Options
-) -> Iterator[Row | Failure]:
-    first_names: list[str] | None = None
-    labelled, ignores_labels = options.labels != "required", options.labels == "ignored"
-    keep, with_records = options.keep, options.with_records
-    for position, record in records:
+    def columns(self, records: Sequence[Any]) -> list[list[Any]] | None:
+        """The texts, labels and ids of objects that all have the same fields, none nested or special."""
+        if any("." in (given or "") for given in self._given.values()):
+            return None
+        if set(map(type, records)) != {dict} or len(kinds := set(map(tuple, records))) > 1:
+            return None
         try:
-            if isinstance(record, InputError):
-                raise record
-            for item in shape(record):
-                row = canonical_row(item, position, source)
-                if ignores_labels:
-                    if row.text is None:
-                        raise InputError("there is no text to classify")
-                    row.label = None
-                if keep:
-                    row.meta = checked_meta({path: dig(record, path) for path in keep})
-                if with_records:
-                    shown = (
-                        record if isinstance(shape, Objects) and isinstance(record, dict) else None
-                    )
-                    shown = shown or {"id": row.id, "text": row.text}
-                    row.record = list(shown), list(shown.values())
-                if not labelled:
-                    labelled = bool(row.label) or row.text is None
-                    first_names = first_names or (
-                        list(record) if isinstance(record, dict) else ["text"]
-                    )
-                yield row
-        except InputError as error:
-            yield Failure(position, str(error), source)
-    if first_names and not labelled:
-        problem = fields.not_found(first_names, "label", options.label_field, "field")
-        raise InputError(f"{source.rpartition(',')[0]}: no row has a label: {problem}")
+            [paths] = self({name: name for name in kinds.pop()})  # each role gets its field's name
+        except InputError:
+            return None
+        if paths.get("meta") or paths.get("forget"):
+            return None
+        return [
+            list(map(itemgetter(paths[role]), records)) if role in paths else []
+            for role in ("text", "label", "id")
+        ]
+
+
+class _Reader:
+    def __init__(self, source: str, shape: Shape, options: Options) -> None:
+        self._source, self._shape, self._options = source, shape, options
+        self._first_names: list[str] | None = None
+        self._labelled = options.labels != "required"
+
+    def at_once(self, positions: Sequence[int], records: Sequence[Any]) -> list[Row] | None:
+        if not (self._labelled and isinstance(self._shape, Objects)):
+            return None
+        texts, labels, ids = self._shape.columns(records) or ([], [], [])
+        rows = plain_rows(positions, texts, labels, ids, self._source)
+        for row in rows if rows and labels and self._options.labels == "ignored" else ():
+            row.label = None
+        return rows
+
+    def singly(self, records: Iterable[Record]) -> Iterator[Row | Failure]:
+        for position, record in records:
+            try:
+                if isinstance(record, InputError):
+                    raise record
+                for item in self._shape(record):
+                    yield self._row(position, record, item)
+            except InputError as error:
+                yield Failure(position, str(error), self._source)
+
+    def _row(self, position: int, record: Any, item: Any) -> Row:
+        options, row = self._options, canonical_row(item, position, self._source)
+        if options.labels == "ignored":
+            if row.text is None:
+                raise InputError("there is no text to classify")
+            row.label = None
+        if options.keep:
+            row.meta = checked_meta({path: dig(record, path) for path in options.keep})
+        if options.with_records:
+            is_plain = isinstance(self._shape, Objects) and isinstance(record, dict) and record
+            shown = record if is_plain else {"id": row.id, "text": row.text}
+            row.record = list(shown), list(shown.values())
+        if not self._labelled:
+            self._labelled = bool(row.label) or row.text is None
+            names = list(record) if isinstance(record, dict) else ["text"]
+            self._first_names = self._first_names or names
+        return row
+
+    def end(self) -> Iterator[Row]:
+        """No more rows, but an error if labels were wanted and none came."""
+        if self._first_names and not self._labelled:
+            problem = fields.not_found(
+                self._first_names, "label", self._options.label_field, "field"
+            )
+            raise InputError(f"{self._source.rpartition(',')[0]}: no row has a label: {problem}")
+        yield from ()
 
 
 def object_rows(
     source: str, records: Iterable[Record], shape: Shape, options: Options
 ) -> Iterator[Row | Failure]:
     """If no early record can be read, the fault is in the options, and is said once."""
-    rows, failures = _rows(source, records, shape, options), list[Failure]()
+    reader, failures = _Reader(source, shape, options), list[Failure]()
+    rows = chain(in_parts(records, reader.at_once, reader.singly, options), reader.end())
     for row in rows:
         if isinstance(row, Row):
             return chain(failures, [row], rows)

@@ -12,7 +12,10 @@ FORMATS = (
 
 @dataclass(frozen=True)
 class Options:
-    """`with_records` keeps each row's columns; `say` is told what was detected."""
+    """`with_records` keeps each row's columns; `say` is told what was detected.
+
+    If the input `is_live`, no row may wait for the next.
+    """
 
     labels: Literal["required", "optional", "ignored"] = "required"
     format: str | None = None
@@ -23,4 +26,5 @@ class Options:
     sheet: str | None = None
     keep: tuple[str, ...] = ()
     with_records: bool = False
+    is_live: bool = False
     say: Callable[[str], None] = lambda _: None

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from nbstream.errors import Failure, InputError
 from nbstream.readers import fields
 from nbstream.readers.options import Options
-from nbstream.rows import Row, make_row
+from nbstream.readers.parts import in_parts
+from nbstream.rows import Row, make_row, plain_rows
 
 HEADER_WITHIN = 30  # rows
 PREDICTION_COLUMNS = ["predicted_label", "confidence"]
@@ -87,11 +88,68 @@ class _Columns:
         self.needed = 1 + max(self.text, self.label or 0, self.id or 0, *self.kept.values())
 
 
+class _Table:
+    def __init__(self, source: str, header: Header, columns: _Columns, options: Options) -> None:
+        self._source, self._columns, self._with_records = source, columns, options.with_records
+        self._names, self._header_line = header.cells, -header.earliness
+        self._guarded = header.cells[-2:] == PREDICTION_COLUMNS  # written by `classify --output`
+
+    def at_once(self, lines: Sequence[int], table: Sequence[Any]) -> list[Row] | None:
+        if self._guarded or lines[0] <= self._header_line or str in set(map(type, table)):
+            return None
+        if set(map(len, table)) != {len(self._names)}:
+            return None
+        wanted = self._columns.text, self._columns.label, self._columns.id
+        texts, labels, ids = ([] if at is None else [cells[at] for cells in table] for at in wanted)
+        rows = plain_rows(lines, texts, labels, ids, self._source)
+        is_odd = (
+            not rows or self._names[self._columns.text] in texts or not all(map(str.strip, texts))
+        )
+        return None if is_odd else rows
+
+    def singly(self, rows: Iterable[Cells]) -> Iterator[Row | Failure]:
+        for line, cells in rows:
+            try:
+                if line > self._header_line and self._holds_a_row(cells):
+                    yield self._row(line, cells)
+            except InputError as error:
+                yield Failure(line, str(error), self._source)
+
+    def _holds_a_row(self, cells: Sequence[Any] | str) -> bool:
+        if isinstance(cells, str):
+            raise InputError(cells)
+        names, width, text = self._names, len(self._names), self._columns.text
+        if len(cells) != width or cells[text] == names[text] or not str(cells[text]).strip():
+            stripped = [str(cell).strip() for cell in cells]
+            if stripped == names or not (any(stripped) or (width == 1 and cells == [""])):
+                return False  # a blank row, or the header again where files were joined
+            if len(cells) < self._columns.needed or any(stripped[width:]):
+                cause = "; a text that holds the separator must be in quotes" * (len(cells) > width)
+                raise InputError(f"the row has {len(cells)} cells and the header {width}{cause}")
+        return True
+
+    def _row(self, line: int, cells: Sequence[Any]) -> Row:
+        columns = self._columns
+        if self._guarded:
+            cells = [_GUARD.sub("", cell) if isinstance(cell, str) else cell for cell in cells]
+        row = make_row(
+            cells[columns.text],
+            None if columns.label is None else cells[columns.label],
+            None if columns.id is None else cells[columns.id],
+            {key: cells[at] for key, at in columns.kept.items()} if columns.kept else None,
+            line,
+            self._source,
+        )
+        if self._with_records:
+            row.record = self._names[:-2] if self._guarded else self._names, cells
+        return row
+
+
 def table_rows(
     name: str, source: str, rows: Iterable[Cells], header: Header, options: Options
 ) -> Iterator[Row | Failure]:
     """`source` is how a row's place is named, such as "posts.csv, line"."""
-    names, width = header.cells, len(header.cells)
+    names = header.cells
     try:
         columns = _Columns(names, options)
     except InputError as error:
@@ -102,40 +160,5 @@ def table_rows(
     options.say(
         ", ".join(f"{role} from {names[at]!r}" for role, at in chosen.items() if at is not None)
     )
-
-    text, label, identifier, kept = columns.text, columns.label, columns.id, columns.kept
-    guarded = names[-2:] == PREDICTION_COLUMNS  # written by `classify --output`
-    header_line, text_name = -header.earliness, names[text]
-    for line, cells in rows:
-        if line <= header_line:
-            continue
-        if isinstance(cells, str):
-            yield Failure(line, cells, source)
-            continue
-        if len(cells) != width or cells[text] == text_name or not str(cells[text]).strip():
-            stripped = [str(cell).strip() for cell in cells]
-            if stripped == names or not (any(stripped) or (width == 1 and cells == [""])):
-                continue  # a blank row, or the header again where files were joined
-            if len(cells) < columns.needed or any(stripped[width:]):
-                cause = "; a text that holds the separator must be in quotes" * (len(cells) > width)
-                yield Failure(
-                    line, f"the row has {len(cells)} cells and the header {width}{cause}", source
-                )
-                continue
-        if guarded:
-            cells = [_GUARD.sub("", cell) if isinstance(cell, str) else cell for cell in cells]  # noqa: PLW2901
-        try:
-            row = make_row(
-                cells[text],
-                None if label is None else cells[label],
-                None if identifier is None else cells[identifier],
-                {key: cells[at] for key, at in kept.items()} if kept else None,
-                line,
-                source,
-            )
-        except InputError as error:
-            yield Failure(line, str(error), source)
-            continue
-        if options.with_records:
-            row.record = names[:-2] if guarded else names, cells
-        yield row
+    table = _Table(source, header, columns, options)
+    return in_parts(rows, table.at_once, table.singly, options)
