@@ -2,7 +2,7 @@
 
     python -m benchmarks.speed [classify] [chinese] [labels] [learn] [interfaces] [latency]
 
-Each figure is the median of three runs. Every run has new workers, warmed on other texts.
+Each figure is the median of three runs or more. Every run has new workers, warmed on other texts.
 """
 
 import asyncio
@@ -291,10 +291,10 @@ def interfaces(server: Server) -> None:
         serving(server.url) as address,
     ):
 
-        def timed(work: Callable[[], Any]) -> float:
-            return median(seconds(work) for _ in runs(server, client, other_tweets()))
+        def timed(work: Callable[[], Any], times: int = RUNS) -> float:
+            return median(seconds(work) for _ in runs(server, client, other_tweets(), times=times))
 
-        def from_file(name: str, rows: Texts) -> float:
+        def from_file(name: str, rows: Texts) -> Callable[[], Any]:
             with Path(folder, name).open("w", encoding="utf-8", newline="") as file:
                 if name.endswith("csv"):
                     csv.writer(file).writerows([["text"], *([text] for text in rows)])
@@ -302,7 +302,7 @@ def interfaces(server: Server) -> None:
                     file.writelines(json.dumps({"text": text}) + "\n" for text in rows)
             where = ["--redis", server.url, "--model", client.model]
             command = [*NBSTREAM, "classify", file.name, "-o", f"{folder}/out.jsonl", *where]
-            return timed(partial(subprocess.run, command, check=True, stderr=subprocess.DEVNULL))
+            return partial(subprocess.run, command, check=True, stderr=subprocess.DEVNULL)
 
         def through_inbox() -> None:
             goal = client.stats().rows_classified + len(entries)
@@ -310,20 +310,25 @@ def interfaces(server: Server) -> None:
                 server.redis.rpush(f"nbstream:inbox:{client.model}", *entries[first : first + 1000])
             wait_until(lambda: client.stats().rows_classified >= goal)
 
-        api, path = (
-            own_rate(server, client, texts, other_tweets()),
-            f"/v1/models/{client.model}/classify",
-        )
-        report("Python API", f"{api:,.0f}/s")
-        start_up = from_file("one.csv", texts[:1])
-        for name in ("all.csv", "all.jsonl"):
-            rate = len(texts) / (from_file(name, texts) - start_up)
+        path = f"/v1/models/{client.model}/classify"
+        ways = {
+            "Python API": lambda: client.classify(texts).labels,
+            "start-up": from_file("one.csv", texts[:1]),
+            "Command line, CSV": from_file("all.csv", texts),
+            "Command line, JSON Lines": from_file("all.jsonl", texts),
+            "HTTP, 5,000 texts a request": partial(
+                _post_batches, address, path, bodies(5000, len(texts))
+            ),
+        }
+        # Start-up is longer than the work, so the difference needs more runs to hold still.
+        found = [[timed(work, 1) for work in ways.values()] for _ in range(3 * RUNS)]
+        took = dict(zip(ways, np.median(found, axis=0), strict=True))
+        start_up = took.pop("start-up")
+        for way, whole in took.items():
+            own = whole - start_up * way.startswith("Command line")
             report(
-                f"Command line, {name[4:]} file to file",
-                f"{rate:,.0f}/s, {rate / api:.0%} of the Python API",
+                way, f"{len(texts) / own:,.0f}/s, {took['Python API'] / own:.0%} of the Python API"
             )
-        rate = len(texts) / timed(partial(_post_batches, address, path, bodies(5000, len(texts))))
-        report("HTTP, 5,000 texts a request", f"{rate:,.0f}/s, {rate / api:.0%} of the Python API")
         single = bodies(1, 10_000)
         report(
             "HTTP, one text a request, 64 connections",
