@@ -31,11 +31,9 @@ _encode_lines = msgspec.json.Encoder().encode_lines
 
 def json_lines(file: IO[bytes]) -> Writer:
     def write(_rows: Sequence[Row], predictions: Sequence[Prediction]) -> None:
-        file.write(
-            _encode_lines(
-                predictions.to_encode() if isinstance(predictions, Predictions) else predictions
-            )
-        )
+        if isinstance(predictions, Predictions):
+            predictions = predictions.to_encode()
+        file.write(_encode_lines(predictions))
         file.flush()
 
     return write

@@ -69,19 +69,17 @@ def _write_evidence(
     counts, kinds = scratch[0], scratch[1:]
     for index in range(len(keys)):
         look_ahead(table, keys, index)
-        total, label = (
-            read(table, find(table.slots, keys[index]), columns, counts),
-            labels[texts[index]],
-        )
+        total = read(table, find(table.slots, keys[index]), columns, counts)
+        label = labels[texts[index]]
         taken = min(amounts[index], counts[label])
         counts[label] -= taken
-        if total > taken:
-            evidence(counts, total - taken, shares, kinds)
+        if total <= taken:
+            out[index] = 0
+            continue
+        evidence(counts, total - taken, shares, kinds)
         for kind in range(KINDS):
             for column in range(len(counts)):
-                out[index, kind * len(counts) + column] = (
-                    kinds[kind, column] if total > taken else 0
-                )
+                out[index, kind * len(counts) + column] = kinds[kind, column]
 
 
 @kernel

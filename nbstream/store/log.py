@@ -60,5 +60,7 @@ def read(connection: Redis, generation: str, at: Place, end: Place) -> Iterator[
                 raise GapError
             sizes, names, kind, counts = _decode(fields[b"counts"])
             new = NamedCounts(sizes, names, np.frombuffer(counts, kind).astype(np.int64))
+            if sum(sizes.values()) != len(new.counts):  # the kernels would read past an array
+                raise GapError
             before, at = at, Place(int(position.partition(b"-")[0]), fields[b"tip"])
             yield Change(before, at, new)
