@@ -119,8 +119,6 @@ class Learning:
     def _refit(self, *, forced: bool = False) -> None:
         try:
             replica = self._replica()
-            if replica.model.settings.algorithm != "auto":
-                return
             replica.catch_up(self._lease.tip)
             if not (
                 refit.is_stale(replica)

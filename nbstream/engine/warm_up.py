@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
+from nbstream.model.blend import MANY_LABELS
 from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
 from nbstream.schema import Settings
@@ -32,7 +33,7 @@ def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
         features = model.features(["a"])
         changes = tally(model.settings, features.tokens, ["x"])
         model.probabilities(features)
-        many = list("abcdefghijkl")  # these are summed in single precision
+        many = list(map(str, range(MANY_LABELS)))  # these are summed in single precision
         train(Settings(), many, many).probabilities(features)
         counts = model.counts.after(changes.changes, changes.keys)
         list(setting_counts("", counts))

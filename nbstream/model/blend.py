@@ -11,7 +11,7 @@ from nbstream.jit import Array
 from nbstream.model.algorithms import KINDS
 from nbstream.text.hashing import VIEWS
 
-_MANY_LABELS = 10
+MANY_LABELS = 10
 _SHARE_TOLERANCE = 1.5
 
 
@@ -70,7 +70,7 @@ def shares_of(amounts: Mapping[str, int]) -> Array:
 
 
 def softmax(scores: Array) -> Array:
-    if scores.shape[1] < _MANY_LABELS:  # NumPy reduces a short row slowly
+    if scores.shape[1] < MANY_LABELS:  # NumPy reduces a short row slowly
         odds = scores - reduce(np.maximum, scores.T)[:, None]
     else:  # here the exponentials take the time, and single precision is all that is sent
         odds = (scores - scores.max(axis=1, keepdims=True)).astype(np.float32, copy=False)

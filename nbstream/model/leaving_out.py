@@ -141,10 +141,7 @@ class LeavingOut:
     def _add(self, given: _Given, labels: Array, sums: Array) -> None:
         model, memo = (self._classifier.counts.table, self._columns, self._shares), self._memo
         scratch = np.empty((1 + KINDS, len(self._shares)))
-        for first in range(0, len(given.keys), memo.step):
-            if memo.is_full:
-                memo.clear()
-            part = given.part(slice(first, first + memo.step))
+        for part in map(given.part, memo.parts(0, len(given.keys))):
             cases = np.empty_like(part.keys)
             _write_cases(part, labels, cases)
             rows, new, unfilled = memo.claim(cases)

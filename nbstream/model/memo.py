@@ -1,6 +1,7 @@
 """Rows of weights that are worked out once and then found again by a key."""
 
 import secrets
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -51,16 +52,18 @@ class Memo:
         size = min(_MAX_ROWS, most_bytes // (4 * width))
         self.rows = np.zeros((size, width), np.float32)
         self.index = np.zeros(1 << (size - 1).bit_length(), np.int64)
-        #: The most keys to claim at once.
-        self.step = size // 4
         self.clear()
 
     def clear(self) -> None:
         self.used, self.salt = 1, secrets.randbits(63)
 
-    @property
-    def is_full(self) -> bool:
-        return self.used + self.step > len(self.rows)
+    def parts(self, start: int, stop: int) -> Iterator[slice]:
+        """Cut a range of keys into parts, making room before each for all its keys to be new."""
+        step = len(self.rows) // 4
+        for first in range(start, stop, step):
+            if self.used + step > len(self.rows):
+                self.clear()
+            yield slice(first, min(first + step, stop))
 
     def claim(self, keys: Array) -> tuple[Array, Array, Array]:
         """Each key's row number, the places in `keys` of those that are new, and their rows to fill."""

@@ -11,6 +11,7 @@ import numpy as np
 from nbstream.jit import Array, kernel, prefetch, unsigned
 from nbstream.model import algorithms
 from nbstream.model.algorithms import AUTO, KINDS, MULTINOMIAL
+from nbstream.model.blend import MANY_LABELS
 from nbstream.model.counts import Counts
 from nbstream.model.memo import Memo, claim, entry_for, row_in
 from nbstream.model.table import Table, find, look_ahead, may_hold, pattern_of, read
@@ -19,7 +20,6 @@ from nbstream.text.grams import grams_of
 from nbstream.text.hashing import PAIR, WORD, home, view_of
 
 _MEMO_BYTES = 96 << 20
-_MANY_LABELS = 10
 _AT_ONCE = 2048  # this many keys stay in the processor's cache from one loop to the next
 
 
@@ -144,7 +144,8 @@ class Scorer:
         """Each text's summed weights per label, and how many of its features are known."""
         width = self._by_word.rows.shape[1]
         # `auto` damps a long text's sums, so single precision will do, and many labels add twice as fast.
-        kind = np.float32 if self._rule.algorithm == AUTO and width > _MANY_LABELS else np.float64
+        is_single = self._rule.algorithm == AUTO and len(self._labels) >= MANY_LABELS
+        kind = np.float32 if is_single else np.float64
         out = np.zeros((features.bounds.shape[1] - 1, width), kind)
         try:
             if self._rule.algorithm == AUTO:
@@ -160,13 +161,9 @@ class Scorer:
 
     def _add_words(self, features: Features, out: Array) -> None:
         memo, bounds = self._by_word, features.bounds[WORD]
-        for first in range(bounds[0], bounds[-1], memo.step):
-            if memo.is_full:
-                memo.clear()
-            rows, new, unfilled = memo.claim(
-                features.keys[first : min(first + memo.step, bounds[-1])]
-            )
-            words = features.places[first + new]
+        for part in memo.parts(bounds[0], bounds[-1]):
+            rows, new, unfilled = memo.claim(features.keys[part])
+            words = features.places[part][new]
             for own, keys, key_bounds in grams_of(features.tokens, words):
                 sums = np.zeros((len(key_bounds) - 1, out.shape[1]), out.dtype)
                 self._add_features(
@@ -174,15 +171,12 @@ class Scorer:
                 )
                 self._add_features(keys, key_bounds, sums)
                 unfilled[own] = sums
-            _add(memo, rows, first, bounds, out)
+            _add(memo, rows, part.start, bounds, out)
 
     def _add_features(self, keys: Array, bounds: Array, out: Array) -> None:
         memo = self._by_pattern
-        for first in range(bounds[0], bounds[-1], memo.step):
-            if memo.is_full:
-                memo.clear()
-            rows = self._rows(keys[first : min(first + memo.step, bounds[-1])])
-            _add(memo, rows, first, bounds, out)
+        for part in memo.parts(bounds[0], bounds[-1]):
+            _add(memo, self._rows(keys[part]), part.start, bounds, out)
 
     def _rows(self, keys: Array) -> Array:
         table, memo = self._counts.table, self._by_pattern

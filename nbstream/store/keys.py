@@ -49,9 +49,7 @@ batch = Key("nbstream:batch:{}")  # hash, while the batch is open
 batch_rows = Key("nbstream:batch:{}:rows")  # string
 batch_followers = Key("nbstream:batch:{}:followers")  # list: batches held until this one closes
 batch_reply = Key("nbstream:batch:{}:reply")  # stream, for a caller who waits
-batch_matrix = Key(
-    "nbstream:batch:{}:matrix:{}"
-)  # string: a reply's probabilities, if they are many
+batch_matrix = Key("nbstream:batch:{}:matrix:{}")  # string: a large reply's probabilities
 batch_receipt = Key("nbstream:batch:{}:receipt")  # string: makes submitting idempotent
 
 rq_queues = Key("rq:queues")
