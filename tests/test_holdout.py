@@ -4,7 +4,10 @@ import pytest
 from sklearn import metrics as reference
 
 from benchmarks.datasets import load
+from nbstream.engine import refit
+from nbstream.engine.replica import Replica
 from nbstream.model import metrics
+from nbstream.store import models
 from tests.support import generated, stored_counts
 
 
@@ -115,6 +118,18 @@ def test_audit_labels_count_toward_the_rolling_accuracy(nb):
         [item.id for item in items],
     )
     assert (nb.stats().holdout.n, nb.stats().feedback.n, nb.review()) == (audited, len(items), [])
+
+
+@pytest.mark.parametrize(
+    ("changed", "wait", "is_due"), [(199, 3, False), (200, 3, True), (200, 60, False)]
+)
+def test_a_blend_whose_texts_have_gone_is_refitted_early(nb, changed, wait, is_due):
+    nb.create(keep_last=200)
+    nb.learn(*generated(200))
+    replica = Replica(nb.link.connection, "here", models.find(nb.link.connection, nb.model))
+    replica.catch_up()
+    replica.changes, replica.fit.next_at = replica.fit.changes + changed, replica.now() + wait
+    assert refit.is_due(replica) == is_due
 
 
 def test_a_swap_of_labels_is_flagged_and_recovered_from(nb):

@@ -14,6 +14,7 @@ _STALE_SHARE = 0.1
 _TIME_SHARE = 0.1
 _RUSH_WAIT = 20  # while batches queue up, a fit waits this many more times its own length
 _BURST_SECONDS = 0.5  # of waiting that quick fits in a row are let off
+_LOAN_SECONDS = 5  # of waiting that fits may owe, where every text of the last one has gone
 
 
 def is_stale(replica: Replica) -> bool:
@@ -25,10 +26,15 @@ def is_stale(replica: Replica) -> bool:
     return not fit.blend or fit.blend.labels.keys() != labels or changed > _STALE_SHARE * fit.texts
 
 
+def _loan(replica: Replica) -> float:
+    """A blend fitted while the labels drifted misleads once the ledger has turned over."""
+    return _LOAN_SECONDS if replica.changes - replica.fit.changes >= replica.texts else 0
+
+
 def is_due(replica: Replica, *, in_a_rush: bool = False) -> bool:
     """Whether it is stale, and a fit would keep within the share of time that fits may take."""
     next_at = replica.fit.next_at + in_a_rush * _RUSH_WAIT * replica.fit.seconds
-    return is_stale(replica) and replica.now() >= next_at
+    return is_stale(replica) and replica.now() + _loan(replica) >= next_at
 
 
 def _blend(replica: Replica, give_way: Callable[[], object]) -> Blend:
@@ -56,5 +62,6 @@ def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
     started = time.process_time()
     blend = _blend(replica, give_way) if len(replica.classifier.labels) > 1 else None
     seconds, now = time.process_time() - started, replica.now()
-    next_at = min(max(replica.fit.next_at, now - _BURST_SECONDS), now) + seconds / _TIME_SHARE
+    paid_at = min(max(replica.fit.next_at, now - _BURST_SECONDS), now + _loan(replica))
+    next_at = paid_at + seconds / _TIME_SHARE
     return Fit(blend, replica.changes, replica.texts, next_at, seconds)
