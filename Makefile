@@ -18,6 +18,7 @@ lint: .venv/lint
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.accuracy
+	$(BIN)/python -m benchmarks.streams
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
 

@@ -72,6 +72,12 @@ def sorted_by_label(client: Any, texts: list[str], labels: list[str]) -> None:
     client.learn((texts[i] for i in order), (labels[i] for i in order))
 
 
+def one_call_per_label(client: Any, texts: list[str], labels: list[str]) -> None:
+    for label in np.random.default_rng(len(texts)).permutation(sorted(set(labels))).tolist():
+        own = [text for text, other in zip(texts, labels, strict=True) if other == label]
+        client.learn(own, [label] * len(own))
+
+
 def ten_at_a_time(client: Any, texts: list[str], labels: list[str]) -> None:
     for first in range(0, len(texts), 10):
         client.learn(texts[first : first + 10], labels[first : first + 10])
@@ -112,6 +118,7 @@ def stress(server: Server) -> None:
     for title, workers, teach in (
         ("at once", 1, at_once),
         ("sorted by label", 1, sorted_by_label),
+        ("one call per label, in a random order", 1, one_call_per_label),
         ("at once, four workers", 4, at_once),
         ("10 at a time", 1, ten_at_a_time),
         ("each twice, under different ids", 1, twice),

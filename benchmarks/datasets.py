@@ -29,5 +29,14 @@ def load(name: str, split: str) -> Labelled:
     return _read(DATA / "bench" / f"{name}.{split}.jsonl.gz")
 
 
+def stream_names() -> list[str]:
+    return sorted(path.name.split(".")[0] for path in DATA.glob("streams/*.jsonl.gz"))
+
+
+def stream(name: str) -> Labelled:
+    """Texts in their order of arrival."""
+    return _read(DATA / "streams" / f"{name}.jsonl.gz")
+
+
 def tweets() -> Labelled:
     return _read(DATA / "tweets.jsonl.gz")

@@ -19,7 +19,7 @@ Classify = Callable[[Texts], tuple[Sequence[str], Any]]
 Peer = Callable[[Texts, Texts], Classify]
 
 _HAN = re.compile("[\u4e00-\u9fff]")
-_TOKEN = re.compile(r"\w+|[^\w\s|:]")  # Vowpal Wabbit's format reserves | and :
+TOKEN = re.compile(r"\w+|[^\w\s|:]")  # Vowpal Wabbit's format reserves | and :
 _folder = tempfile.TemporaryDirectory(prefix="nbstream-peers-")
 jieba.setLogLevel("WARNING")
 
@@ -28,8 +28,8 @@ def segmented(texts: Texts) -> list[str]:
     return [" ".join(jieba.cut(text)) if _HAN.search(text) else text for text in texts]
 
 
-def _spaced(text: str) -> str:
-    return " ".join(_TOKEN.findall(text.lower()))
+def spaced(text: str) -> str:
+    return " ".join(TOKEN.findall(text.lower()))
 
 
 def _new_file() -> Path:
@@ -67,7 +67,7 @@ def hashed_naive_bayes(texts: Texts, labels: Texts) -> Classify:
 
 
 def _words() -> TfidfVectorizer:
-    return TfidfVectorizer(token_pattern=_TOKEN.pattern, ngram_range=(1, 2), sublinear_tf=True)
+    return TfidfVectorizer(token_pattern=TOKEN.pattern, ngram_range=(1, 2), sublinear_tf=True)
 
 
 def svm(texts: Texts, labels: Texts) -> Classify:
@@ -88,7 +88,7 @@ def vowpal_wabbit(texts: Texts, labels: Texts, options: str = "--ngram 2 -b 24")
     data, model = _new_file(), _new_file()
     data.write_text(
         "".join(
-            f"{numbers[label]} | {_spaced(text)}\n"
+            f"{numbers[label]} | {spaced(text)}\n"
             for text, label in zip(texts, labels, strict=True)
         )
     )
@@ -97,7 +97,7 @@ def vowpal_wabbit(texts: Texts, labels: Texts, options: str = "--ngram 2 -b 24")
 
     def classify(texts: Texts) -> tuple[Sequence[str], Any]:
         data, out = _new_file(), _new_file()
-        data.write_text("".join(f"| {_spaced(text)}\n" for text in texts))
+        data.write_text("".join(f"| {spaced(text)}\n" for text in texts))
         Workspace(f"-t -i {model} {common} -d {data} -p {out}").finish()
         probabilities = np.fromstring(out.read_text().replace(":", " "), sep=" ")[1::2].reshape(
             len(texts), -1
@@ -114,7 +114,7 @@ def fast_text(texts: Texts, labels: Texts, **options: Any) -> Classify:
     data = _new_file()
     data.write_text(
         "".join(
-            f"__label__{names.index(label)} {_spaced(text)}\n"
+            f"__label__{names.index(label)} {spaced(text)}\n"
             for text, label in zip(texts, labels, strict=True)
         )
     )
@@ -122,7 +122,7 @@ def fast_text(texts: Texts, labels: Texts, **options: Any) -> Classify:
     model = fasttext.train_supervised(str(data), thread=12, verbose=0, **options)
 
     def classify(texts: Texts) -> tuple[Sequence[str], Any]:
-        found, probabilities = model.predict([_spaced(text) for text in texts])
+        found, probabilities = model.predict([spaced(text) for text in texts])
         return [names[int(best[0][9:])] for best in found], np.minimum(np.ravel(probabilities), 1)
 
     return classify

@@ -126,12 +126,22 @@ class HistoryPoint(Report):
     fallen: bool
 
 
+class Fall(Report):
+    """A figure that is down by more than chance explains. The accuracy has no `label`."""
+
+    measure: Literal["accuracy", "recall", "precision"]
+    label: str | None
+    before: float
+    recent: float
+
+
 class Drift(Report):
-    """Whether the accuracy has fallen by more than chance explains, and from what to what."""
+    """What is down. `before` and `recent` are those of the first fall, which is the accuracy's if any."""
 
     fallen: bool = False
     before: float | None = None
     recent: float | None = None
+    falls: list[Fall] = []
 
 
 class Feedback(Report):

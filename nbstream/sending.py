@@ -75,8 +75,8 @@ def learn(
 ) -> Counter[str]:
     """Learn or forget `rows`, and sum what became of them.
 
-    A large call, or one that asks to `refit`, returns with the blend up to date. Small ones keep
-    fits to their share of the workers' time.
+    The call returns with the blend up to date. Only a small one that does not ask to `refit` leaves
+    that for later when the workers have other work waiting.
     """
     flight, counters, sent = Flight(queues, "learn"), Counter[str](), 0
 
@@ -163,7 +163,7 @@ def push(
 
     def send(mixed: list[Row]) -> None:
         for lane, part in split_mixed(mixed):
-            batch = wire.Batch.of(part, with_meta=lane == "classify")
+            batch = wire.Batch.of(part, with_meta=lane == "classify", refit="if_cheap")
             queues.submit(lane, batch, awaited=False, urgent=urgent)
             forgetting = [row for row in part if row.forgets]
             others = [row for row in part if not row.forgets] if forgetting else part

@@ -56,7 +56,7 @@ def test_auto_meets_its_marks_on_the_public_sets(nb, data):
     ours = np.array([accuracy.own(nb.link.url, name, accuracy.at_once) for name in set_names()])
     plain = np.array([accuracy.other(peers.naive_bayes, name) for name in set_names()])
     mean_accuracy, macro_f1, calibration_error = ours.mean(axis=0)
-    assert mean_accuracy >= 84.0
+    assert mean_accuracy >= 84.3
     assert macro_f1 >= 78.0
     assert calibration_error <= 2.0
     assert (ours[:, 0] >= plain[:, 0] - 0.5).all()
@@ -115,12 +115,12 @@ def test_an_explanation_adds_up_to_the_log_odds(nb, algorithm):
     assert empty.explanation is None
 
 
-def test_leaving_a_text_out_equals_never_learning_it(monkeypatch):
-    monkeypatch.setattr(leaving_out, "shares_of", lambda words: np.full(len(words), 1 / len(words)))
+def test_leaving_a_text_out_equals_never_learning_it():
     texts, labels = generated(40)
     texts[0] += " banana bandana 北京 北方"
     whole = train(Settings(), [texts[0], *texts], [labels[0], *labels])
     without = train(Settings(), texts[1:], labels[1:])
+    without.shares = whole.shares
     features, label = whole.features(texts[:1]), np.array([whole.labels.index(labels[0])])
     left_out = leaving_out.LeavingOut(whole).signals(features, label, np.array([2]))[0][..., :-1]
     never = leaving_out.LeavingOut(without).signals(features, label, np.array([0]))[0][..., :-1]
@@ -139,8 +139,9 @@ def test_the_cache_never_changes_an_answer(monkeypatch, labels):
     assert cramped.probabilities(features) == pytest.approx(roomy.probabilities(features), abs=1e-9)
 
 
-def test_cached_weights_follow_the_counts():
-    """The blend is fitted, so its shares are frozen and weights outlive a change of other counts."""
+def test_cached_weights_follow_the_counts(monkeypatch):
+    """While the labels' shares hold still, weights outlive a change of other counts."""
+    monkeypatch.setattr("nbstream.model.blend._SHARE_STEP", 1)
     texts, labels = generated(440)
     live, whole = train(Settings(), texts[:400], labels[:400]), train(Settings(), texts, labels)
     features = live.features(texts[380:])

@@ -1,13 +1,12 @@
 import random
+from itertools import groupby
 
+import numpy as np
 import pytest
 from sklearn import metrics as reference
 
 from benchmarks.datasets import load
-from nbstream.engine import refit
-from nbstream.engine.replica import Replica
-from nbstream.model import metrics
-from nbstream.store import models
+from nbstream.model import metrics, rolling
 from tests.support import generated, stored_counts
 
 
@@ -25,17 +24,41 @@ def test_scores_match_scikit_learn():
     assert scores.majority == max(map(actual.count, "abc")) / 200
 
 
-def test_a_steady_accuracy_is_never_flagged():
-    rng, marks = random.Random(0), [metrics.Mark(0, 0, 0)]
-    for _ in range(2500):
-        marks.append(
-            metrics.Mark(
-                0,
-                marks[-1].scored + 20,
-                marks[-1].correct + sum(rng.random() < 0.8 for _ in range(20)),
-            )
-        )
-    assert sum(metrics.drift_at(marks, last, 50).fallen for last in range(len(marks))) <= 2
+def rare_label_stream(rng, size, recall, accuracy=0.98):
+    """(actual, predicted) where 4% are spam."""
+    spam = rng.random(size) < 0.04
+    right = rng.random(size) < np.where(spam, recall, accuracy)
+    return [np.where(side, "spam", "ham").tolist() for side in (spam, spam == right)]
+
+
+def summary(*stretches):
+    actual, predicted = (
+        [label for part in side for label in part] for side in zip(*stretches, strict=True)
+    )
+    return rolling.summarise(rolling.Outcomes(range(len(actual)), actual, predicted), 1000, {})
+
+
+def test_a_steady_stream_is_seldom_flagged():
+    rng = np.random.default_rng(0)
+    histories = [summary(rare_label_stream(rng, 50_000, 0.5, 0.8))[2] for _ in range(10)]
+    assert np.mean([point.fallen for history in histories for point in history]) <= 2 / 2500
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_rare_labels_fall_is_named_stays_up_and_clears_once(seed):
+    rng = np.random.default_rng(seed)
+    well, down, back = (
+        rare_label_stream(rng, *how) for how in ((6000, 0.5), (12_000, 0), (6000, 0.5))
+    )
+    falls = {(fall.measure, fall.label): fall for fall in summary(well, down)[1].falls}
+    assert "ham" not in {label for _, label in falls}
+    assert falls["recall", "spam"].before == pytest.approx(0.5, abs=0.1)
+    assert falls["recall", "spam"].recent == 0
+    _, drift, history = summary(well, down, back)
+    flags = [point.fallen for point in history]
+    assert [fallen for fallen, _ in groupby(flags)] == [False, True, False]
+    assert all(point.fallen for point in history if 7800 < point.scored <= 18_000)
+    assert not drift.fallen
 
 
 @pytest.mark.parametrize(
@@ -120,16 +143,66 @@ def test_audit_labels_count_toward_the_rolling_accuracy(nb):
     assert (nb.stats().holdout.n, nb.stats().feedback.n, nb.review()) == (audited, len(items), [])
 
 
+@pytest.mark.parametrize("mend", ["forget", "correct"])
+def test_labels_that_are_taken_back_leave_the_figures(nb, mend):
+    nb.create(holdout=0.5)
+    nb.learn(*generated(4000))
+    before = nb.stats()
+    texts, labels = generated(1500, seed=1)
+    noise = [{"red": "green", "green": "blue", "blue": "red"}[label] for label in labels]
+    nb.classify(texts[:100], range(100))
+    nb.learn(texts, noise, range(1500))
+    spoiled = nb.stats()
+    assert spoiled.drift.falls[0].measure == "accuracy"
+    assert spoiled.feedback.agreement < 0.6
+    nb.forget(range(1500)) if mend == "forget" else nb.learn([None] * 1500, labels, range(1500))
+    after = nb.stats()
+    assert not after.drift.fallen
+    if mend == "forget":
+        assert (after.holdout, after.history, after.feedback) == (
+            before.holdout,
+            before.history,
+            before.feedback,
+        )
+    else:
+        assert after.holdout == before.holdout
+        assert (after.feedback.n, after.feedback.agreed) == (100, 100)
+
+
+def test_a_text_that_ages_out_still_counts_until_it_is_forgotten(nb):
+    nb.create(keep_last=100, holdout=1)
+    texts, labels = generated(300)
+    nb.learn(texts, labels, range(300))
+    scored = nb.stats().holdout.n
+    assert scored > 200
+    nb.learn(texts[-10:], labels[-10:], range(290, 300))
+    nb.forget(range(295, 300))
+    assert nb.stats().holdout.n == scored - 5
+
+
 @pytest.mark.parametrize(
-    ("changed", "wait", "is_due"), [(199, 3, False), (200, 3, True), (200, 60, False)]
+    ("labelled", "counts"), [("all", True), ("half", True), ("flagged", False)]
 )
-def test_a_blend_whose_texts_have_gone_is_refitted_early(nb, changed, wait, is_due):
-    nb.create(keep_last=200)
-    nb.learn(*generated(200))
-    replica = Replica(nb.link.connection, "here", models.find(nb.link.connection, nb.model))
-    replica.catch_up()
-    replica.changes, replica.fit.next_at = replica.fit.changes + changed, replica.now() + wait
-    assert refit.is_due(replica) == is_due
+def test_audit_labels_count_only_if_they_are_random(nb, labelled, counts):
+    nb.create(holdout=0)
+    nb.learn(*generated(300))
+    rng, given = random.Random(0), 0
+    for seed in range(1, 16):
+        texts, labels = generated(200, seed)
+        truth = dict(zip(texts, labels, strict=True))
+        nb.classify(texts, texts)
+        keeps = {
+            "all": lambda _: True,
+            "half": lambda _: rng.random() < 0.5,
+            "flagged": "red".__eq__,
+        }[labelled]
+        items = [item for item in nb.review(200) if item.id in truth and keeps(item.label)]
+        given += sum(item.audit for item in items)
+        nb.learn(
+            [None] * len(items), [truth[item.id] for item in items], [item.id for item in items]
+        )
+    assert given > 30
+    assert nb.stats().holdout.n == given * counts
 
 
 def test_a_swap_of_labels_is_flagged_and_recovered_from(nb):

@@ -10,7 +10,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.harness import serving
 from nbstream.store import keys
-from tests.support import PHONES, stored_counts
+from tests.support import PHONES, generated, stored_counts
 
 
 @pytest.fixture
@@ -38,9 +38,10 @@ def test_the_moderation_loop(api, nb):
     assert post(api, "learn", {"id": "c/1", "label": "bad"}).json()["learned"] == 1
     [after] = post(api, "classify", {"text": "cheap pills"}).json()["predictions"]
     assert after["probabilities"]["bad"] > before["probabilities"]["bad"]
+    assert api.get("stats").json()["feedback"]["n"] == 1
     assert api.delete("texts/c%2F1").json() == {"forgotten": 1, "unknown": 0}
     assert stored_counts(nb) == counts
-    assert api.get("stats").json()["feedback"]["n"] == 1
+    assert api.get("stats").json()["feedback"]["n"] == 0
 
 
 def test_concurrent_requests_share_batches_and_get_their_own_answers(api, nb, cluster):
@@ -142,6 +143,27 @@ def test_metrics(address, nb):
         samples["nbstream_learned_rows_total"],
         samples["nbstream_workers"],
     ) == (2, 2, 2)
+
+
+def test_metrics_give_each_labels_figures(address, nb):
+    nb.create(holdout=1)
+    nb.learn(*generated(300))
+    nb.learn(*generated(300, seed=1))
+    texts, labels = generated(300, seed=2)
+    nb.learn(texts, [label.replace("red", "blue") for label in labels])
+    families = text_string_to_metric_families(httpx.get(f"{address}/metrics").text)
+    samples = {
+        (sample.name, sample.labels.get("label"), sample.labels.get("measure")): sample.value
+        for family in families
+        for sample in family.samples
+    }
+    assert (
+        samples["nbstream_label_recall", "blue", None]
+        == nb.stats().holdout.per_label["blue"].recall
+        < 0.9
+    )
+    assert samples["nbstream_label_fallen", "blue", "recall"] == 1
+    assert samples["nbstream_label_fallen", "green", "recall"] == 0
 
 
 def test_schemathesis_finds_no_server_error(address, nb, tmp_path):

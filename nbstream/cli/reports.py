@@ -71,11 +71,10 @@ def stats(found: Stats) -> RenderableType:
         parts += ["", table(["label", "texts", "share"], shares)]
     scored = accuracy_line(found.holdout) if found.holdout.n else "no text has been scored yet"
     parts += ["", f"Rolling accuracy: {scored}"]
-    if found.drift.fallen:
-        fall = (
-            f"The accuracy has fallen, from {found.drift.before:.1%} to {found.drift.recent:.1%}."
-        )
-        parts.append(Text(fall, style="bold red"))
+    for fall in found.drift.falls:
+        what = f"The {fall.measure}" + f" of {plain(fall.label)}" * bool(fall.label)
+        said = f"{what} has fallen, from {fall.before:.1%} to {fall.recent:.1%}."
+        parts.append(Text(said, style="bold red"))
     if found.holdout.n:
         parts += _score_tables(found.holdout)
     if found.feedback.n:

@@ -20,6 +20,8 @@ class Edits:
         #: Earlier predictions that got a label here, with that label's key.
         self.feedback: dict[str, tuple[Classified, str]] = {}
         self.forgotten: list[str] = []
+        #: The entries that left only to make room. Their labels were not taken back.
+        self.aged_out: dict[str, Entry | None] = {}
         self._classified = dict(classified)
         self._keys: dict[str, str] = {}
 
@@ -39,9 +41,13 @@ class Edits:
         if label not in self._keys:
             self._keys[label] = label_key(self.guard.admit(label))
         label = self._keys[label]
+        new = self.after[identifier] = Entry(number, label, text)
+        if old and old.text == text:
+            new.chosen, new.predicted = old.chosen, old.predicted
+            new.outcome = old.outcome or old.number if old.label == label else 0
         if classified:
             self.feedback[identifier] = self._classified.pop(identifier), label
-        self.after[identifier] = Entry(number, label, text)
+            new.predicted = label_key(classified.label)
         if old is None:
             return "learned"
         if old.text != text:
@@ -53,6 +59,12 @@ class Edits:
         self.after[identifier] = None
         self.forgotten.append(identifier)
         return "forgotten" if known else "unknown"
+
+    def verdicts(self) -> list[tuple[Entry | None, Entry | None]]:
+        """Each entry before and after the rows, as if none had left to make room."""
+        if not (self.before or self.feedback):
+            return []
+        return [(self.before.get(i), new or self.aged_out.get(i)) for i, new in self.after.items()]
 
     def differences(self) -> tuple[dict[str, Entry], list[Entry]]:
         """The entries to count, by id, and those to take out of the counts."""
@@ -92,7 +104,8 @@ class BoundedEdits(Edits):
         self._by_age[identifier] = None
         self._by_age.move_to_end(identifier)
         if self._size > self._limit:
-            self.after[self._by_age.popitem(last=False)[0]] = None
+            oldest = self._by_age.popitem(last=False)[0]
+            self.aged_out[oldest], self.after[oldest] = self.current(oldest), None
             self._size -= 1
         return outcome
 

@@ -5,9 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbstream.engine.replica import Replica
-from nbstream.rows import text_id
+from nbstream.model.fairness import Profile
+from nbstream.rows import label_key, text_id
 from nbstream.store import wire
 from nbstream.store.remembered import Classified
+from nbstream.store.traffic import Traffic
 
 _CHUNK_TEXTS = 250
 _ENTRY_OVERHEAD = 90  # bytes that Redis spends on a hash field besides its name and value
@@ -57,6 +59,13 @@ def texts_to_keep(
         entries = [entry(latest[identifier]) for identifier in chunk]
         size = len("".join(entries + chunk + chunk).encode()) + _ENTRY_OVERHEAD * len(chunk)
         keep.chunks.append(wire.Chunk(chunk, entries, size, first_number + len(texts) - 1))
+    if keep.chunks:
+        rows = list(latest.values())
+        keys = np.array([*map(label_key, reply.classes), ""], object)
+        said = Profile.of(keys[best[rows]].tolist(), confidence[rows])
+        last = first_number + len(texts) - 1
+        keep.traffic = Traffic(first_number, last, dict(said.labels), said.bands).encode()
+        keep.chunks[0].size += len(keep.traffic) + _ENTRY_OVERHEAD
 
     drawn = min(_PICKS_PER_BATCH, _random.binomial(len(texts), _AUDIT_RATE))
     audit = _random.choice(len(texts), drawn, replace=False).tolist() if drawn else []

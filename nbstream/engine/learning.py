@@ -20,6 +20,7 @@ from nbstream.text.tally import NO_COUNTS
 _STEP_BYTES, _SHORT_STEP_BYTES = 750_000, 350_000
 # A model under both of these learns the rest of a batch before its holdout texts are scored.
 _SMALL_MODEL_BATCHES, _SMALL_MODEL_TEXTS = 3, 9000
+_BULK_ROWS = 1000
 
 
 class Learning:
@@ -34,7 +35,7 @@ class Learning:
         self._ids = [identifier or text_id(text) for identifier, text in given]
         self._plans: dict[int, Plan] = {}  # by their first row
         self._needing_no_fit: set[int] = set() if lease.batch.scored else set(range(lease.size))
-        self._in_a_rush = False
+        self._load = refit.Load.NONE
         self._step_bytes = _SHORT_STEP_BYTES if lease.in_demand else _STEP_BYTES
 
     def run(self) -> None:
@@ -106,7 +107,10 @@ class Learning:
     def _has_turn(self) -> bool:
         """Ask for the turn, and let a waiting classify batch go first either way."""
         turn = self._lease.turn()
-        self._in_a_rush = turn.learn_waiting
+        if turn.learn_waiting and self._lease.size >= _BULK_ROWS:
+            self._load = refit.Load.BULK
+        else:
+            self._load = refit.Load(turn.learn_waiting or turn.classify_waiting)
         if turn.classify_waiting:
             self._classify()
         return turn.go
@@ -120,11 +124,8 @@ class Learning:
         try:
             replica = self._replica()
             replica.catch_up(self._lease.tip)
-            if not (
-                refit.is_stale(replica)
-                if forced
-                else refit.is_due(replica, in_a_rush=self._in_a_rush)
-            ):
+            has_time = forced or refit.has_time(replica, self._load)
+            if not (has_time and refit.is_stale(replica, thrifty=not forced)):
                 return
             fit = refit.refit(replica, self._has_turn)
         except INTERRUPTIONS:
@@ -137,7 +138,7 @@ class Learning:
     def _record_fit(self, replica: Replica, fit: Fit) -> None:
         """The log gets an empty entry, which tells the other replicas to look again."""
         with self._lease.begin_commit(replica.place.tip) as commit:
-            commit.bookkeeping.state = ["fit", msgspec.json.encode(fit).decode()]
+            commit.bookkeeping.state = ["fit", msgspec.json.encode(fit).decode(), "surprise", ""]
             logged = log.append(commit, self._lease.generation, replica.place, NO_COUNTS)
             self._lease.record([], wire.Reply(), commit.end, keep_failed={}, last=False)
         self._lease.tip = logged.place.tip

@@ -1,23 +1,26 @@
 """Work out everything that one step of a learn batch will write."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
-from itertools import chain
+from itertools import chain, islice
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from nbstream.engine.edits import BoundedEdits, Edits
-from nbstream.engine.holdout import Scoring
+from nbstream.engine.late_labels import LateLabels
 from nbstream.engine.replica import Replica
+from nbstream.engine.scoring import Scoring
 from nbstream.errors import InputError
 from nbstream.jit import Array
+from nbstream.model.fitting import LATEST_TEXTS
 from nbstream.rows import MAX_LABELS, LabelGuard, label_key
 from nbstream.store import keys, ledger, log, remembered, wire
 from nbstream.store.commands import command, setting_counts
-from nbstream.store.holdout import mark_every
 from nbstream.store.lease import Lease
 from nbstream.store.ledger import Entry
+from nbstream.store.outcomes import Outcome, how_many_to_keep
 from nbstream.store.remembered import Classified
 from nbstream.text.fingerprint import count_copies
 from nbstream.text.tally import tally
@@ -65,11 +68,17 @@ class Plan:
         entries, signs = [*added.values(), *removed], np.repeat([1, -1], [len(added), len(removed)])
         tokens = replica.tokeniser([entry.text for entry in entries])
         self._tally = tally(self._settings, tokens, [entry.label for entry in entries], signs)
-        self._ledger_commands = self._ledger_writes(edits, added)
-        self._bookkeeping = self._keep_books(edits, signs)
+        late = self._judge_late_labels(edits, added)
+        fair = _fair_arrivals(edits, added)
+        self._ledger_commands = self._ledger_writes(edits, added, fair) + late.commands()
+        self._bookkeeping = self._keep_books(edits, signs, added, late)
         self._bookkeeping.counters["changes"] = max(len(added), len(removed))
         prints = self._tally.fingerprints[: len(added)]
-        self._scoring = Scoring(replica, edits, added, prints) if lease.batch.scored else None
+        self._scoring = (
+            Scoring(replica, added, prints, late, list(fair.values()))
+            if lease.batch.scored
+            else None
+        )
 
     def holds(self, rows: Sequence[int], facts: Facts, labels: Collection[str]) -> bool:
         """Whether a plan made now would be the same. More labels matter only near their limit."""
@@ -87,7 +96,12 @@ class Plan:
                 counts = replica.classifier.counts.after(changes, self._tally.keys)
                 commit.add(setting_counts(lease.generation, counts))
                 logged = log.append(commit, lease.generation, replica.place, counts)
-            commit.bookkeeping.outcomes = self._scoring.outcomes() if self._scoring else []
+            if self._scoring:
+                commit.bookkeeping.outcomes, surprise = self._scoring.results()
+                commit.bookkeeping.state += [
+                    "surprise",
+                    msgspec.json.encode(replica.surprise + surprise).decode(),
+                ]
             lease.record(
                 self._rows, self._reply, commit.end, keep_failed=self._keep_failed, last=last
             )
@@ -121,37 +135,97 @@ class Plan:
             self._keep_failed = {row: self._reply.failures[row] for row in kept}
         return edits
 
-    def _ledger_writes(self, edits: Edits, added: dict[str, Entry]) -> list[bytes]:
+    def _judge_late_labels(self, edits: Edits, added: dict[str, Entry]) -> LateLabels:
+        """Also notes the verdict on the entries that the labels bring."""
+        now = round(self._replica.now(), 3)
+        labels = {
+            identifier: Outcome(old.number, label_key(old.label), old.confidence, label, now)
+            for identifier, (old, label) in edits.feedback.items()
+            if old.label
+        }
+        unlisted = {i for i, (old, _) in edits.feedback.items() if old.is_unlisted}
+        late = LateLabels(self._lease.connection, self._replica.model, labels, unlisted)
+        for identifier in labels.keys() & added.keys():
+            if _is_arrival(edits, identifier, entry := added[identifier]):
+                entry.chosen = identifier in late.chosen
+            if identifier in late.audited:
+                entry.outcome = labels[identifier].number
+        return late
+
+    def _ledger_writes(
+        self, edits: Edits, added: dict[str, Entry], fair: dict[str, Entry]
+    ) -> list[bytes]:
         commands, generation = list[bytes](), self._lease.generation
         gone = [identifier for identifier, new in edits.after.items() if new is None]
+        written = added | {i: new for i in edits.feedback if (new := edits.after[i])}
         if self._settings.keep_last:  # a duplicate is written too: it makes its text recent again
-            added = {identifier: new for identifier, new in edits.after.items() if new}
-            ages = [part for identifier, new in added.items() for part in (new.number, identifier)]
-            commands += command("ZADD", keys.recent(generation), ages)
+            written = {identifier: new for identifier, new in edits.after.items() if new}
+            commands += command("ZADD", keys.recent(generation), _numbered(written))
             commands += command("ZREM", keys.recent(generation), gone)
-        entries = chain.from_iterable(zip(added, map(Entry.encode, added.values()), strict=True))
+        chosen = [i for i in edits.feedback if i in added and added[i].chosen]
+        commands += command("ZREM", keys.latest(generation), gone + chosen)
+        if fair:
+            commands += command("ZADD", keys.latest(generation), _numbered(fair))
+            commands += command(
+                "ZREMRANGEBYRANK", keys.latest(generation), [0, -ledger.LATEST_KEPT - 1]
+            )
+        entries = chain.from_iterable(
+            zip(written, map(Entry.encode, written.values()), strict=True)
+        )
         commands += command("HSET", keys.ledger(generation), list(entries))
         return commands + command("HDEL", keys.ledger(generation), gone)
 
-    def _keep_books(self, edits: Edits, signs: Array) -> wire.Bookkeeping:
-        window = self._settings.holdout_window
+    def _keep_books(
+        self, edits: Edits, signs: Array, added: dict[str, Entry], late: LateLabels
+    ) -> wire.Bookkeeping:
         prints, copies = count_copies(self._tally.fingerprints, signs)
-        judged = [
-            (label_key(old.label), label) for old, label in edits.feedback.values() if old.label
-        ]
+        counters, retracted = Counter[str](), []
+        for old, new in edits.verdicts():
+            for entry, sign in ((old, -1), (new, 1)):
+                if entry and entry.predicted:
+                    counters.update(feedback=sign, agreed=sign * (entry.predicted == entry.label))
+            if old and not (new and (new.label, new.text) == (old.label, old.text)):
+                retracted.append(old.outcome or old.number)
+        texts = self._replica.classifier.texts
+        chosen = [added[i].label for i in late.chosen if i in added]
+        counters["skew"] = sum(1_000_000 // (1 + texts.get(label, 0)) for label in chosen)
+        is_any_new = not self._assumed_labels.issuperset(self._tally.labels)
+        since = (
+            {entry.label: entry.number for entry in reversed(added.values())} if is_any_new else {}
+        )
         return wire.Bookkeeping(
             labels={
-                label: wire.LabelTotals(self._guard.names.get(label, label), *own)
+                label: wire.LabelTotals(
+                    self._guard.names.get(label, label), *own, since.get(label, 0)
+                )
                 for label, own in self._tally.labels.items()
             },
             fingerprints=prints,
             copies=copies,
             answered=[*edits.feedback, *edits.forgotten],
             forgotten=edits.forgotten,
-            window=window,
-            mark_every=mark_every(window),
-            counters={
-                "feedback": len(judged),
-                "agreed": sum(predicted == label for predicted, label in judged),
-            },
+            # An audit's outcome takes the place of the record that it was offered.
+            retracted=retracted + [late.labels[identifier].number for identifier in late.audited],
+            outcomes_kept=how_many_to_keep(self._settings.holdout_window),
+            counters={**counters, "retracted": len(retracted)},
         )
+
+
+def _is_arrival(edits: Edits, identifier: str, entry: Entry) -> bool:
+    """Whether the text is new. One that only gets another label keeps its place in the stream."""
+    old = edits.before.get(identifier)
+    return old is None or old.text != entry.text
+
+
+def _fair_arrivals(edits: Edits, added: dict[str, Entry]) -> dict[str, Entry]:
+    """The last of the new texts that were not chosen: as many as the next fit can use."""
+    fair = (
+        (identifier, entry)
+        for identifier, entry in reversed(added.items())
+        if not entry.chosen and _is_arrival(edits, identifier, entry)
+    )
+    return dict(reversed(list(islice(fair, LATEST_TEXTS))))
+
+
+def _numbered(entries: dict[str, Entry]) -> list[str | int]:
+    return [part for identifier, entry in entries.items() for part in (entry.number, identifier)]

@@ -1,67 +1,137 @@
 """Decide when the blend is refitted, and refit it from the ledger."""
 
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from enum import IntEnum
+
+import numpy as np
 
 from nbstream.engine.replica import Fit, Replica
+from nbstream.model import fitting
 from nbstream.model.blend import Blend
-from nbstream.model.fitting import fit_blend, sample_size
+from nbstream.model.fairness import grouped
+from nbstream.model.held_out import Sample, sample_size
+from nbstream.model.regression import GiveWay
 from nbstream.store import keys, ledger
 from nbstream.store.lease import LeaseLostError
+from nbstream.store.ledger import Entry
 from nbstream.text.fingerprint import copy_fields, fingerprints, in_holdout
 
 _STALE_SHARE = 0.1
+_MOST_SKEW = 10_000  # The labels may grow by a hundredth, on average.
+_TEXTS_PER_FIT, _FEWEST_TEXTS_PER_FIT = 300, 10
+_LABELS_PER_TEXT = (
+    10  # A fit's cost grows with the labels, so a model with many waits for more texts.
+)
+_SURPRISING = 2.5  # This many standard deviations.
+_FEWEST_FAIR = 100
+_ONE_SIDED = 0.9
+
 _TIME_SHARE = 0.1
-_RUSH_WAIT = 20  # while batches queue up, a fit waits this many more times its own length
-_BURST_SECONDS = 0.5  # of waiting that quick fits in a row are let off
-_LOAN_SECONDS = 5  # of waiting that fits may owe, where every text of the last one has gone
+_BULK_WAIT = 20  # During a bulk load, a fit waits this many more times the length of the last.
+_BURST_SECONDS = 5  # Quick fits in a row are let off this much waiting.
 
 
-def is_stale(replica: Replica) -> bool:
-    """Whether the labels, or a tenth of the ledger, have changed since the blend was fitted."""
-    fit, labels = replica.fit, set(replica.classifier.labels)
-    if replica.model.settings.algorithm != "auto" or len(labels) < 2:
+class Load(IntEnum):
+    """What else the workers have to do. Only when there is something does the clock hold a fit back."""
+
+    NONE = 0
+    QUEUED = 1
+    BULK = 2
+
+
+def _is_outdated(replica: Replica) -> bool:
+    """Whether the steady blend is not for these labels, or the ledger has changed too much since."""
+    fit, classifier = replica.fit, replica.classifier
+    if not (fit.steady and fit.steady.describes(classifier.labels, classifier.shares)):
+        return True
+    now, then = replica.progress, fit.steady_at
+    # Chosen texts all pull the counts one way, so a few move the scores as much as many fair ones.
+    is_skewed = now.skew - then.skew > _MOST_SKEW * len(classifier.labels)
+    return is_skewed or now.changes - then.changes > _STALE_SHARE * fit.texts
+
+
+def is_stale(replica: Replica, *, thrifty: bool = False) -> bool:
+    """Whether the labels call for a refit. If `thrifty`, enough must have come to be worth its cost."""
+    fit, progress, labels = replica.fit, replica.progress, len(replica.classifier.labels)
+    if replica.model.settings.algorithm != "auto" or labels < 2:
         return fit.blend is not None
-    changed = replica.changes - fit.changes
-    return not fit.blend or fit.blend.labels.keys() != labels or changed > _STALE_SHARE * fit.texts
+    changes = progress.changes - fit.at.changes
+    if _is_outdated(replica):
+        return not thrifty or changes * _LABELS_PER_TEXT >= labels
+    fewest = max(_FEWEST_TEXTS_PER_FIT, labels)
+    is_surprised = replica.surprise.deviations > _SURPRISING
+    return (
+        changes >= max(_TEXTS_PER_FIT, _FEWEST_TEXTS_PER_FIT * labels)
+        or progress.retracted - fit.at.retracted >= fewest
+        or (changes >= fewest and is_surprised)
+    )
 
 
-def _loan(replica: Replica) -> float:
-    """A blend fitted while the labels drifted misleads once the ledger has turned over."""
-    return _LOAN_SECONDS if replica.changes - replica.fit.changes >= replica.texts else 0
+def has_time(replica: Replica, load: Load) -> bool:
+    """Whether a fit would keep within the share of time that fits may take from other work."""
+    wait = _BULK_WAIT * replica.fit.seconds if load == Load.BULK else 0
+    return load == Load.NONE or replica.now() >= replica.fit.next_at + wait
 
 
-def is_due(replica: Replica, *, in_a_rush: bool = False) -> bool:
-    """Whether it is stale, and a fit would keep within the share of time that fits may take."""
-    next_at = replica.fit.next_at + in_a_rush * _RUSH_WAIT * replica.fit.seconds
-    return is_stale(replica) and replica.now() + _loan(replica) >= next_at
+def _sample(replica: Replica, entries: Sequence[Entry]) -> Sample:
+    settings, texts = replica.model.settings, [entry.text for entry in entries]
+    prints = fingerprints(replica.tokeniser(texts))
+    name = keys.copies(replica.model.generation)
+    stored = replica.connection.hmget(name, copy_fields(prints)) if texts else []
+    copies = [int(count or 1) for count in stored]
+    if settings.strict_holdout:  # These texts gave no counts, so there is nothing to leave out.
+        copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
+    return Sample(texts, [entry.label for entry in entries], copies)
 
 
-def _blend(replica: Replica, give_way: Callable[[], object]) -> Blend:
-    connection, generation, tip = replica.connection, replica.model.generation, replica.tip
+def _is_varied(chosen: Sequence[Entry]) -> bool:
+    """Whether chosen texts are more than one label's, and more than corrections alone."""
+    commonest = max(Counter(entry.label for entry in chosen).values(), default=0)
+    corrections = sum(entry.label != entry.predicted for entry in chosen)
+    return max(commonest, corrections) < _ONE_SIDED * len(chosen)
+
+
+def _steady(replica: Replica, give_way: GiveWay) -> Blend:
+    size = sample_size(replica.classifier)
+    entries = ledger.sample(replica.connection, replica.model.generation, size)
+    fair = [entry for entry in entries if not entry.chosen]
+    # A model that was taught almost wholly from the review list has nothing better to go by.
+    if len(fair) < _FEWEST_FAIR and _is_varied([entry for entry in entries if entry.chosen]):
+        fair = entries
+    return fitting.fit_steady(replica.classifier, _sample(replica, fair), give_way)
+
+
+def _followed(replica: Replica, steady: Blend, give_way: GiveWay) -> Blend:
+    wanted = min(fitting.LATEST_TEXTS, sample_size(replica.classifier))
+    for count in (wanted, min(ledger.LATEST_KEPT, 5 * wanted)):
+        latest = ledger.latest(replica.connection, replica.model.generation, count)
+        mixed = np.flatnonzero(~grouped([entry.label for _, entry in latest]))[-wanted:].tolist()
+        if len(latest) < count or 2 * len(mixed) >= wanted:
+            break
+    arrivals = np.array([latest[place][0] for place in mixed], np.int64)
+    existed = arrivals[:, None] >= [replica.labels[label].since for label in steady.labels]
+    sample = _sample(replica, [latest[place][1] for place in mixed])
+    return fitting.follow(replica.classifier, steady, sample, existed, give_way)
+
+
+def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
+    """Bring the blend up to date. The batch must have the turn, so that ledger and replica agree."""
+    started, tip, last = time.process_time(), replica.tip, replica.fit
 
     def give_way_unchanged() -> None:
         give_way()
         if replica.tip != tip:
             raise LeaseLostError
 
-    sample = ledger.sample(connection, generation, sample_size(replica.classifier))
-    settings, texts = replica.model.settings, [entry.text for entry in sample]
-    prints = fingerprints(replica.tokeniser(texts))
-    copies = [
-        int(count or 1) for count in connection.hmget(keys.copies(generation), copy_fields(prints))
-    ]
-    if settings.strict_holdout:  # these texts gave no counts, so there is nothing to leave out
-        copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
-    labels = [entry.label for entry in sample]
-    return fit_blend(replica.classifier, texts, labels, copies, give_way_unchanged)
-
-
-def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
-    """Needs the turn, so that ledger and replica agree."""
-    started = time.process_time()
-    blend = _blend(replica, give_way) if len(replica.classifier.labels) > 1 else None
+    if len(replica.classifier.labels) < 2:
+        return Fit(at=replica.progress)
+    steady, steady_at, texts = last.steady, last.steady_at, last.texts
+    if steady is None or _is_outdated(replica):
+        steady = _steady(replica, give_way_unchanged)
+        steady_at, texts = replica.progress, replica.texts
+    blend = _followed(replica, steady, give_way_unchanged)
     seconds, now = time.process_time() - started, replica.now()
-    paid_at = min(max(replica.fit.next_at, now - _BURST_SECONDS), now + _loan(replica))
-    next_at = paid_at + seconds / _TIME_SHARE
-    return Fit(blend, replica.changes, replica.texts, next_at, seconds)
+    next_at = min(max(last.next_at, now - _BURST_SECONDS), now) + seconds / _TIME_SHARE
+    return Fit(blend, replica.progress, steady, steady_at, texts, next_at, seconds)

@@ -5,7 +5,7 @@ import time
 import msgspec
 import numpy as np
 
-from nbstream.model.blend import Blend
+from nbstream.model.blend import Blend, Surprise
 from nbstream.model.classifier import Classifier
 from nbstream.store import keys, ledger, log, models, scripts
 from nbstream.store.connection import Redis, RestartedError, on_one_server
@@ -19,14 +19,28 @@ _PAGES_BETWEEN_LOG_READS = 20
 _NOWHERE = log.Place(-1, b"")
 
 
-class Fit(msgspec.Struct):
-    """The blend, the model's `changes` and `texts` when it was fitted, and when the next may be.
+class Progress(msgspec.Struct, frozen=True):
+    """How many texts a model has ever taken in or given up, and how many labels were taken back.
 
-    `seconds` is how long this one took.
+    `skew` sums, over the chosen texts, the millionths by which each made its label grow.
+    """
+
+    changes: int = 0
+    retracted: int = 0
+    skew: int = 0
+
+
+class Fit(msgspec.Struct):
+    """The blend in use, and the steady one that it was made from.
+
+    `at` is the model's progress at this fit, and `steady_at` at the steady one's, when it held
+    `texts` texts. This fit took `seconds`, and busy workers put the next off until `next_at`.
     """
 
     blend: Blend | None = None
-    changes: int = 0
+    at: Progress = Progress()
+    steady: Blend | None = None
+    steady_at: Progress = Progress()
     texts: int = 0
     next_at: float = 0
     seconds: float = 0
@@ -40,7 +54,9 @@ class Replica:
         self.classifier = Classifier(model.settings, self.tokeniser)
         self.labels: dict[str, LabelTotals] = {}
         self.fit = Fit()
-        self.changes = 0
+        self.progress = Progress()
+        #: How surprising the labels have been since the last fit.
+        self.surprise = Surprise()
         self.caught_up_at = 0.0
         #: The end of the log as far as `classifier` reflects it; None while that is incomplete.
         self.tip: bytes | None = None
@@ -123,7 +139,7 @@ class Replica:
         reply = scripts.run(connection, "follow_log", generation, self._worker, self.place.position)
         if reply is None:
             raise LeaseLostError  # the model was dropped, or replaced by an import
-        now, (position, tip, changes, fit), labels = reply
+        now, (position, tip, fit, surprise, *progress), labels = reply
         self._clock_offset = float(now) - time.time()
         end = log.Place(int(position or 0), tip)
         if self.place == _NOWHERE:
@@ -131,5 +147,6 @@ class Replica:
         for entry in log.read(connection, generation, self.place, end):
             self._take_in(entry)
         self.labels = models.decode_labels(scripts.as_dict(labels))
-        self.changes = int(changes or 0)
+        self.progress = Progress(*(int(total or 0) for total in progress))
+        self.surprise = msgspec.json.decode(surprise or b"{}", type=Surprise)
         self.fit = msgspec.json.decode(fit, type=Fit) if fit else Fit()

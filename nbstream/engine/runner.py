@@ -42,7 +42,7 @@ class Runner:
             with suppress(LeaseLostError):
                 if time.monotonic() - self._used_at[generation] < _UNUSED_SECONDS:
                     replica.catch_up()
-                    if refit.is_due(replica):
+                    if refit.is_stale(replica) and refit.has_time(replica, refit.Load.QUEUED):
                         self._request_refit(replica.model.name)
                     continue
             self._connection.hdel(keys.log_readers(generation), self._worker)

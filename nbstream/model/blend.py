@@ -1,5 +1,6 @@
 """The blend: how much `auto` trusts each kind of evidence, and each label's bias."""
 
+import math
 from collections.abc import Mapping, Sequence
 from functools import reduce
 from importlib.resources import files
@@ -13,6 +14,8 @@ from nbstream.text.hashing import VIEWS
 
 MANY_LABELS = 10
 _SHARE_TOLERANCE = 1.5
+_SHARE_STEP = 0.004
+_LEAST_CHANCE = 0.001  # This bounds how surprising one mistaken label can be.
 
 
 class LabelBlend(msgspec.Struct, frozen=True):
@@ -24,6 +27,9 @@ class LabelBlend(msgspec.Struct, frozen=True):
     weights: list[float]
 
 
+_NEUTRAL = LabelBlend(0.0, 0.0, 0.0, [])
+
+
 class Blend(msgspec.Struct, frozen=True):
     """`weights` is VIEWS x KINDS, flattened; `prior` weighs the log of a label's share of texts."""
 
@@ -32,17 +38,16 @@ class Blend(msgspec.Struct, frozen=True):
     mean_length: float = 0.0
     labels: dict[str, LabelBlend] = {}
 
-    def own_terms(self, labels: Sequence[str], shares: Array) -> list[LabelBlend]:
-        """The labels' fitted terms while they still describe the model, otherwise neutral ones.
+    def describes(self, labels: Sequence[str], shares: Array) -> bool:
+        """Whether it was fitted for these labels, when they had about these shares of all words."""
+        if set(labels) != self.labels.keys():
+            return False
+        moved = np.abs(np.log(shares / [self.labels[label].share for label in labels]))
+        return bool(moved.max(initial=0) < np.log(_SHARE_TOLERANCE))
 
-        Frozen shares make a feature's weights depend on its own counts alone, so they can be cached.
-        """
-        if set(labels) == self.labels.keys():
-            terms = [self.labels[label] for label in labels]
-            moved = np.abs(np.log(shares / [term.share for term in terms]))
-            if moved.max(initial=0) < np.log(_SHARE_TOLERANCE):
-                return terms
-        return [LabelBlend(share, 0.0, 0.0, []) for share in shares.tolist()]
+    def own_terms(self, labels: Sequence[str]) -> list[LabelBlend]:
+        """Each label's fitted terms, or neutral ones for a label that has come since the fit."""
+        return [self.labels.get(label, _NEUTRAL) for label in labels]
 
     def weights_by_label(self, terms: Sequence[LabelBlend]) -> Array:
         """VIEWS x KINDS x labels."""
@@ -59,14 +64,45 @@ DEFAULT_BLEND = msgspec.json.decode(
 )
 
 
+class Surprise(msgspec.Struct, frozen=True):
+    """How far the log loss on some texts was from what the model's own confidence led it to expect."""
+
+    excess: float = 0.0
+    variance: float = 0.0
+
+    @classmethod
+    def of(cls, probabilities: Array, labels: Sequence[int]) -> "Surprise":
+        """`labels` holds each text's true column, or -1 for a label that the model did not have."""
+        known = np.flatnonzero(np.array(labels, np.int64) >= 0)
+        chances = probabilities[known].astype(np.float64)
+        losses = -np.log(chances + _LEAST_CHANCE)
+        expected = (chances * losses).sum(axis=1)
+        found = losses[np.arange(len(known)), np.array(labels, np.int64)[known]]
+        variance = (chances * losses**2).sum() - expected @ expected
+        return cls(float(found.sum() - expected.sum()), float(variance))
+
+    def __add__(self, other: "Surprise") -> "Surprise":
+        return Surprise(self.excess + other.excess, self.variance + other.variance)
+
+    @property
+    def deviations(self) -> float:
+        """The excess in standard deviations, whichever its sign."""
+        return abs(self.excess) / math.sqrt(1 + self.variance)
+
+
 def damping(words: Array) -> Array:
     """What a text's evidence is multiplied by: its words overlap in what they say."""
     return np.asarray(1 / np.sqrt(1.0 + words))
 
 
-def shares_of(amounts: Mapping[str, int]) -> Array:
-    smoothed = np.fromiter(amounts.values(), np.float64, len(amounts)) + 1
-    return np.asarray(smoothed / smoothed.sum())
+def shares_of(words: Mapping[str, int]) -> Array:
+    """Each label's share of all words, rounded to steps of 0.4%.
+
+    Between two steps, a feature's weights depend on its own counts alone, so they can be cached.
+    """
+    smoothed = np.fromiter(words.values(), np.float64, len(words)) + 1
+    rounded = np.exp(np.round(np.log(smoothed / smoothed.sum()) / _SHARE_STEP) * _SHARE_STEP)
+    return np.asarray(rounded / rounded.sum())
 
 
 def softmax(scores: Array) -> Array:

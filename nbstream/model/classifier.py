@@ -43,15 +43,19 @@ class Classifier:
         self.texts = {label: totals[label].texts for label in self.labels}
         self.words = {label: totals[label].words for label in self.labels}
         self._blend = blend or DEFAULT_BLEND
-        self._terms: list[LabelBlend] = self._blend.own_terms(self.labels, shares_of(self.words))
+        self._terms: list[LabelBlend] = self._blend.own_terms(self.labels)
+        self.shares = shares_of(self.words)
         auto = self.settings.algorithm == "auto"
-        weighed_with = (self.labels, auto and (self._blend.weights, self._terms))
+        weighed_with = (
+            self.labels,
+            auto and (self._blend.weights, self._terms, self.shares.tolist()),
+        )
         if weighed_with != self._weighed_with:
             self._weighed_with = weighed_with
             rule = Rule(
                 algorithm=algorithms.NUMBERS[self.settings.algorithm],
                 alpha=float(self.settings.alpha),
-                shares=np.array([term.share for term in self._terms], np.float64),
+                shares=self.shares,
                 blend=self._blend.weights_by_label(self._terms),
             )
             self._scorer.set_rule(self.labels, rule)

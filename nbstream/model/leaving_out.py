@@ -6,7 +6,7 @@ import numpy as np
 
 from nbstream.jit import Array, kernel, prefetch, unsigned
 from nbstream.model.algorithms import KINDS, evidence
-from nbstream.model.blend import damping, shares_of
+from nbstream.model.blend import damping
 from nbstream.model.classifier import Classifier
 from nbstream.model.memo import Memo
 from nbstream.model.table import Table, find, look_ahead, read
@@ -110,7 +110,7 @@ class LeavingOut:
     def __init__(self, classifier: Classifier) -> None:
         self._classifier, self._memo = classifier, Memo(KINDS * len(classifier.labels), _MEMO_BYTES)
         self._columns = classifier.counts.columns(classifier.labels)
-        self._shares = shares_of(classifier.words)
+        self._shares = classifier.shares
 
     def signals(self, features: Features, labels: Array, copies: Array) -> tuple[Array, Array]:
         """What the shared weights multiply, as texts x labels x (kinds of evidence, then the prior).

@@ -2,14 +2,11 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
 
-from nbstream.schema import Drift, LabelScores, Scores
+from nbstream.schema import LabelScores, Scores
 
 _Z_95 = 1.959964
-_Z_FALL = 3.5  # the test is repeated at every point of a long history, so it must be strict
-_SMALLEST_FALL = 0.03
 
 
 def wilson(correct: int, n: int) -> tuple[float, float]:
@@ -57,32 +54,3 @@ def score(outcomes: Iterable[tuple[str, str]]) -> Scores:
         per_label=per_label,
         confusion=confusion,
     )
-
-
-class Mark(NamedTuple):
-    """How many holdout texts had been scored by `time`, and how many of them were right."""
-
-    time: float
-    scored: int
-    correct: int
-
-
-def between(marks: Sequence[Mark], first: int, last: int) -> tuple[int, int]:
-    """(correct, scored) from mark `first`, or the oldest kept, to mark `last`."""
-    start, end = marks[max(0, first)], marks[max(0, last)]
-    return end.correct - start.correct, end.scored - start.scored
-
-
-def drift_at(marks: Sequence[Mark], last: int, per_window: int) -> Drift:
-    """Compare the latest fifth of a window, and the latest window, with the five before each."""
-    for span in (max(1, per_window // 5), per_window):
-        right, n = between(marks, last - span, last)
-        right_before, n_before = between(marks, last - span - 5 * per_window, last - span)
-        if min(n, n_before) < 30:
-            continue
-        recent, before = right / n, right_before / n_before
-        pooled = (right + right_before) / (n + n_before)
-        error = math.sqrt(pooled * (1 - pooled) * (1 / n + 1 / n_before))
-        if before - recent > max(_SMALLEST_FALL, _Z_FALL * error):
-            return Drift(fallen=True, before=before, recent=recent)
-    return Drift()

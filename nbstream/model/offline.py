@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from nbstream.model.classifier import Classifier
-from nbstream.model.fitting import fit_blend, sample_size
+from nbstream.model.fitting import fit_steady
+from nbstream.model.held_out import Sample, sample_size
 from nbstream.schema import Settings
 from nbstream.text.tally import tally
 from nbstream.text.tokens import Tokeniser
@@ -28,8 +29,8 @@ def train(
         sample = np.random.default_rng(seed).permutation(len(texts))[: sample_size(classifier)]
         _, places, sizes = np.unique(counted.fingerprints, return_inverse=True, return_counts=True)
         copies = sizes[places[sample]].tolist()
-        blend = fit_blend(
-            classifier, [texts[i] for i in sample], [labels[i] for i in sample], copies
+        blend = fit_steady(
+            classifier, Sample([texts[i] for i in sample], [labels[i] for i in sample], copies)
         )
         classifier.update(counted.labels, blend)
     return classifier

@@ -72,7 +72,7 @@ remembered_order = ModelKey("remembered-order")  # list of chunks of ids, oldest
 review = ModelKey("review")  # hash: id -> a classified text
 review_unsure = ModelKey("review-unsure")  # sorted set: id -> priority
 review_audit = ModelKey("review-audit")  # sorted set: id -> row number
-review_offered = ModelKey("review-offered")  # set: audit ids that a moderator was shown
+traffic = ModelKey("traffic")  # sorted set: what was said of remembered texts -> row number
 annotations = ModelKey("annotations")  # hash: Label Studio's annotations and tasks
 
 counts = Key("nbstream:model:{}:counts:{}")  # hash, per generation and label: feature -> count
@@ -83,8 +83,10 @@ recent = GenerationKey("recent")  # sorted set, with `keep_last`: id -> row numb
 copies = GenerationKey("copies")  # hash: fingerprint -> how many texts have it
 log = GenerationKey("log")  # stream of new counts; an entry's id counts the bytes up to its end
 log_readers = GenerationKey("log-readers")  # hash: worker -> its position in the log
-holdout = GenerationKey("holdout")  # list of outcomes
-history = GenerationKey("history")  # list of "<time> <scored> <correct>"
+latest = GenerationKey("latest")  # sorted set: the latest ids that were not chosen -> row number
+late_labels = GenerationKey("late-labels")  # list: the latest labels for remembered texts
+outcomes = GenerationKey("outcomes")  # sorted set: a holdout text's outcome -> row number
+audits = GenerationKey("audits")  # sorted set: an offered audit text's outcome -> row number
 
 
 def checked_model_name(name: str) -> str:

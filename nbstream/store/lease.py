@@ -85,7 +85,7 @@ class Lease:
         )
         if verdict == b"leave":
             raise LeaseLostError
-        return Turn(verdict == b"go", classify > 0, learn > 1)
+        return Turn(verdict == b"go", classify > 0, learn > 0)
 
     def failed_rows(self, reasons: Mapping[int, str]) -> list[FailedRow]:
         """The rows at these positions, as they are kept for a retry."""

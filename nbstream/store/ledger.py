@@ -13,24 +13,49 @@ from nbstream.store import keys, scripts, wire
 from nbstream.store.connection import Redis, on_one_server
 from nbstream.store.models import Model
 
+LATEST_KEPT = 5000
+
 _PAUSE_MILLISECONDS = 10_000
 _PAGE_BYTES = 1 << 20
 
 
+class _Notes(msgspec.Struct, omit_defaults=True, gc=False):
+    chosen: bool = False
+    predicted: str = ""
+    outcome: int = 0
+
+
+_decode_notes = msgspec.json.Decoder(_Notes).decode
+
+
 class Entry(msgspec.Struct, array_like=True, gc=False):
-    """A learned text, with the number of the row that taught it and its label's key."""
+    """A learned text, with the number of the row that taught it and its label's key.
+
+    If the label came late, `predicted` is the key of the label that the model had given, and `chosen`
+    says that the text was picked for labelling by what it is. `outcome` is the number that the text's
+    outcome is kept under, if that is not `number`.
+    """
 
     number: int
     label: str
     text: str
+    chosen: bool = False
+    predicted: str = ""
+    outcome: int = 0
 
     def encode(self) -> str:
-        return f"{self.number}\n{self.label}\n{self.text}"
+        """Three lines: the number, with any notes as JSON after a space; the label; the text."""
+        if not (self.chosen or self.predicted or self.outcome):
+            return f"{self.number}\n{self.label}\n{self.text}"
+        notes = msgspec.json.encode(_Notes(self.chosen, self.predicted, self.outcome)).decode()
+        return f"{self.number} {notes}\n{self.label}\n{self.text}"
 
     @classmethod
     def decode(cls, stored: bytes) -> Self:
-        number, label, text = stored.decode().split("\n", 2)
-        return cls(int(number), label, text)
+        head, label, text = stored.decode().split("\n", 2)
+        number, _, notes = head.partition(" ")
+        more = msgspec.structs.astuple(_decode_notes(notes)) if notes else ()
+        return cls(int(number), label, text, *more)
 
 
 class TooMuchTextError(Exception):
@@ -64,6 +89,15 @@ def oldest(
     return connection.hlen(keys.ledger(generation)), entries(
         connection, generation, ids, most_bytes
     )
+
+
+def latest(connection: Redis, generation: str, count: int) -> list[tuple[int, Entry]]:
+    """The latest texts that were not chosen, oldest first, each with the row number it came under."""
+    listed = connection.zrange(keys.latest(generation), -count, -1, withscores=True)
+    stored = connection.hmget(keys.ledger(generation), [i for i, _ in listed]) if listed else []
+    return [
+        (int(n), Entry.decode(entry)) for (_, n), entry in zip(listed, stored, strict=True) if entry
+    ]
 
 
 def sample(connection: Redis, generation: str, count: int) -> list[Entry]:

@@ -13,7 +13,7 @@ LEARNED_GROWTH = 20  # bytes in Redis per byte of learned text, at most
 UNREAD_RESULTS = 1_000_000
 READ_RESULTS_SECONDS = 24 * 3600  # results that every group has read are kept for a new group
 
-HISTORY_MARKS = 2500
+AUDITS_KEPT = 5000
 REMEMBERED_SHARE = 0.1  # of `maxmemory`
 REVIEW_UNSURE = 150
 REVIEW_AUDIT = 50

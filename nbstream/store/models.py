@@ -9,11 +9,11 @@ import msgspec
 
 from nbstream.errors import MissingModelError, ModelError
 from nbstream.schema import Settings
-from nbstream.store import keys, scripts
+from nbstream.store import keys, migrations, scripts
 from nbstream.store.connection import Redis
 from nbstream.store.wire import LabelTotals
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 TOKENISER_VERSION = 1  # raise it when any text would give other features or another fingerprint
 
 _decode_totals = msgspec.json.Decoder(LabelTotals).decode
@@ -37,7 +37,9 @@ def load(connection: Redis, name: str, generation: str, *, any_tokeniser: bool =
     if stored is None:
         raise MissingModelError(name)
     record = json.loads(stored)
-    if record.get("format") != FORMAT_VERSION:
+    if record.get("format") == 1:
+        migrations.from_format_1(connection, generation, record)
+    elif record.get("format") != FORMAT_VERSION:
         raise ModelError(
             f"model {name!r} has format {record.get('format')}, but this release knows "
             f"{FORMAT_VERSION}; upgrade nbstream on every producer and worker"

@@ -5,21 +5,23 @@ from typing import Self
 
 import msgspec
 
-from nbstream.rows import text_id
+from nbstream.rows import label_key, text_id
 from nbstream.schema import ReviewItem
-from nbstream.store import keys, scripts
+from nbstream.store import keys, outcomes, scripts
 from nbstream.store.connection import Redis
 from nbstream.store.ledger import lookup
 
 
 class Classified(msgspec.Struct, gc=False):
-    """`label` is "" if there was no prediction. `audited` is not stored with the entry."""
+    """`label` is "" if there was no prediction. `is_unlisted` is not stored with the entry:
+    it says that only the review list knows the text.
+    """
 
     number: int
     label: str
     confidence: float
     text: str
-    audited: bool = False
+    is_unlisted: bool = False
 
     def encode(self) -> str:
         return f"{self.number}\n{self.label}\n{self.confidence:.4f}\n{self.text}"
@@ -38,18 +40,18 @@ def find(
     for name in (keys.review, keys.superseded, keys.remembered):
         for identifier, entry in lookup(connection, name(model), ids, most_bytes).items():
             classified = Classified.decode(entry)
+            classified.is_unlisted = name is keys.review
             if classified.number < before or identifier == text_id(classified.text):
                 found[identifier] = classified
-    offered = connection.smembers(keys.review_offered(model)) if found else ()
-    for identifier, classified in found.items():
-        classified.audited = identifier.encode() in offered
     return found
 
 
 def review(connection: Redis, model: str, limit: int) -> list[ReviewItem]:
-    items = []
+    items, offered = [], []
     for identifier, entry, audit in scripts.run(connection, "offer_review", model, limit):
         text = Classified.decode(entry)
+        if audit and text.label:
+            offered.append(outcomes.Outcome(text.number, label_key(text.label), text.confidence))
         items.append(
             ReviewItem(
                 id=identifier.decode(),
@@ -59,4 +61,5 @@ def review(connection: Redis, model: str, limit: int) -> list[ReviewItem]:
                 audit=audit,
             )
         )
+    outcomes.note_offered(connection, model, offered)
     return items

@@ -140,19 +140,32 @@ class Step(msgspec.Struct):
 
 
 class LabelTotals(msgspec.Struct):
-    """A label's spelling, its rows in the ledger, and the texts and words counted under it."""
+    """A label's spelling, its rows in the ledger, and the texts and words counted under it.
+
+    `since` is the number of the row that brought the label.
+    """
 
     name: str
     rows: int
     texts: int
     words: int
+    since: int = 0
+
+
+class NewOutcome(msgspec.Struct):
+    """An encoded outcome, which counts only if no learned text has its text's fingerprint."""
+
+    fingerprint: str
+    number: int
+    encoded: str
+    is_audit: bool
 
 
 class Bookkeeping(msgspec.Struct):
     """What a learn step writes besides its commands. `state` is fields and values of that hash.
 
-    `copies` is the change for each fingerprint. An outcome, which is a label and a prediction, counts
-    only if no text had the fingerprint that it is listed under.
+    `copies` is the change for each fingerprint. `retracted` holds the numbers of the outcomes
+    that no longer count.
     """
 
     labels: dict[str, LabelTotals] = {}
@@ -160,9 +173,9 @@ class Bookkeeping(msgspec.Struct):
     copies: list[int] = []
     answered: list[str] = []
     forgotten: list[str] = []
-    outcomes: list[tuple[str, str]] = []
-    window: int = 1
-    mark_every: int = 1
+    outcomes: list[NewOutcome] = []
+    retracted: list[int] = []
+    outcomes_kept: int = 0
     counters: dict[str, int] = {}
     state: list[str] = []
 
@@ -186,6 +199,7 @@ class Keep(msgspec.Struct):
     """The classified texts that a step keeps for a later label, for how long, and within what."""
 
     chunks: list[Chunk] = []
+    traffic: str = ""
     unsure: list[Pick] = []
     audit: list[Pick] = []
     seconds: float = 0

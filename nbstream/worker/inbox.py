@@ -28,7 +28,7 @@ class Inbox:
         rows, unreadable = _parse(entries, taken)
         batches: list[bytes] = []
         for lane, part in split_mixed(rows):
-            batch = wire.Batch.of(part, with_meta=lane == "classify")
+            batch = wire.Batch.of(part, with_meta=lane == "classify", refit="if_cheap")
             batches += [wire.pack(wire.Header.of(lane, batch, awaited=False)), wire.pack(batch)]
         if not models.generation_of(self._connection, self._model):
             models.create(self._connection, self._model, Settings())

@@ -44,6 +44,7 @@ end
 
 if #keep.chunks > 0 then
   for _, chunk in ipairs(keep.chunks) do remember(chunk) end
+  call('ZADD', key.traffic(model), integer(keep.chunks[1].newest), keep.traffic)
   local _, limit = memory()
   expire_remembered(model, limit > 0 and math.min(keep.cap, REMEMBERED_SHARE * limit) or keep.cap)
 end

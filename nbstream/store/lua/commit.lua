@@ -33,15 +33,11 @@ for first = 1, #prints, CHUNK do
   end
 end
 
-local outcomes = {}
-for _, outcome in ipairs(books.outcomes) do
-  if not copied[outcome[1]] then outcomes[#outcomes + 1] = outcome[2] end
-end
-
 local labels = {}
 for label, change in pairs(books.labels) do
   local old = call('HGET', key.labels(generation), label)
-  labels[label] = old and cjson.decode(old) or {name = change.name, rows = 0, texts = 0, words = 0}
+  labels[label] = old and cjson.decode(old)
+    or {name = change.name, since = change.since, rows = 0, texts = 0, words = 0}
   for _, total in ipairs({'rows', 'texts', 'words'}) do
     labels[label][total] = labels[label][total] + change[total]
   end
@@ -67,19 +63,28 @@ local function write_model()
   for counter, change in pairs(books.counters) do call('HINCRBY', state, counter, change) end
 end
 
+-- An outcome counts only if the model held no copy of its text.
 local function write_outcomes()
-  local scored, correct = hash_number(state, 'scored'), hash_number(state, 'correct')
-  for _, outcome in ipairs(outcomes) do
-    local actual, predicted = outcome:match('^(.*)\n(.*)$')
-    scored, correct = scored + 1, correct + (actual == predicted and 1 or 0)
-    if scored % books.mark_every == 0 then
-      call('RPUSH', key.history(generation), string.format('%.3f %d %d', now(), scored, correct))
+  local outcomes, audits, new = key.outcomes(generation), key.audits(generation), {}
+  for _, number in ipairs(books.retracted) do
+    if call('ZREMRANGEBYSCORE', outcomes, integer(number), integer(number)) == 0 then
+      call('ZREMRANGEBYSCORE', audits, integer(number), integer(number))
     end
   end
-  call_each('RPUSH', key.holdout(generation), outcomes)
-  call('LTRIM', key.holdout(generation), -books.window, -1)
-  call('LTRIM', key.history(generation), -HISTORY_MARKS, -1)
-  call('HSET', state, 'scored', scored, 'correct', correct)
+  for _, outcome in ipairs(books.outcomes) do
+    if not copied[outcome.fingerprint] then
+      if outcome.is_audit then
+        call('ZADD', audits, integer(outcome.number), outcome.encoded)
+      else
+        new[#new + 1] = integer(outcome.number)
+        new[#new + 1] = outcome.encoded
+      end
+    end
+  end
+  if #new == 0 then return end
+  call_each('ZADD', outcomes, new)
+  local dropped = call('ZREMRANGEBYRANK', outcomes, 0, -books.outcomes_kept - 1)
+  call('HINCRBY', state, 'outcomes_dropped', dropped)
 end
 
 -- A text that got its label, or was forgotten, waits no longer; one classified since then does.
@@ -105,7 +110,7 @@ local function settle()
 end
 
 write_model()
-if #outcomes > 0 then write_outcomes() end
+write_outcomes()
 stop_remembering(books.answered)
 settle()
 call('HINCRBY', key.activity(model), 'learned', step.rows)

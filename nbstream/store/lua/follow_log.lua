@@ -1,7 +1,7 @@
 -- Note a replica's position in the change log, drop what every live replica has read, and give the
 -- log's end together with the totals that it leads to.
 -- Arguments: generation, worker, position (-1 to start from now).
--- Result: {time, {position, tip, changes, fit}, labels}, or nil if the generation is gone.
+-- Result: {time, {position, tip, fit, surprise, then the fields of a Progress}, labels}, or nil if the generation is gone.
 
 local generation, worker, position = ARGV[1], ARGV[2], tonumber(ARGV[3])
 local state, readers, log = key.state(generation), key.log_readers(generation), key.log(generation)
@@ -21,6 +21,6 @@ call('XTRIM', log, 'MINID', integer(slowest + 1))
 
 return {
   tostring(now()),
-  call('HMGET', state, 'position', 'tip', 'changes', 'fit'),
+  call('HMGET', state, 'position', 'tip', 'fit', 'surprise', 'changes', 'retracted', 'skew'),
   call('HGETALL', key.labels(generation)),
 }

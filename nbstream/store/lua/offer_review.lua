@@ -1,5 +1,4 @@
--- The head of the review list. Audit texts given out here count toward the rolling accuracy when
--- they are labelled; one that a moderator came across elsewhere is no random sample.
+-- The head of the review list.
 -- Arguments: model, how many.
 -- Result: a list of {id, entry, 1 for an audit text}, with an audit text in every fourth place.
 
@@ -12,7 +11,6 @@ while #items < limit and #unsure + #audit > 0 do
   if not listed[id] then
     listed[id] = true
     local is_audit = call('ZSCORE', key.review_audit(model), id)
-    if is_audit then call('SADD', key.review_offered(model), id) end
     items[#items + 1] = {id, call('HGET', key.review(model), id), is_audit and 1 or 0}
   end
 end

@@ -1,6 +1,6 @@
 -- Everything that `stats` reports, as of one moment.
 -- Arguments: model, generation.
--- Result: {counters by name, activity, labels, holdout outcomes, history}.
+-- Result: {counters by name, activity, labels, outcomes, audits}.
 -- uses: results
 
 local model, generation = unpack(ARGV)
@@ -12,10 +12,11 @@ return {
     'feedback', hash_number(state, 'feedback'), 'agreed', hash_number(state, 'agreed'),
     'failed', call('HLEN', key.failed(model)), 'unread', newest - slowest,
     'remembered', call('HLEN', key.remembered(model)), 'inbox', call('LLEN', key.inbox(model)),
+    'outcomes_dropped', hash_number(state, 'outcomes_dropped'),
     'workers', live_workers(), 'used', used, 'limit', limit,
   },
   call('HGETALL', key.activity(model)),
   call('HGETALL', key.labels(generation)),
-  call('LRANGE', key.holdout(generation), 0, -1),
-  call('LRANGE', key.history(generation), 0, -1),
+  call('ZRANGE', key.outcomes(generation), 0, -1),
+  call('ZRANGE', key.audits(generation), 0, -1),
 }

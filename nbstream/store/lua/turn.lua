@@ -1,7 +1,8 @@
 -- Ask whether a learn batch may commit. A model's learn batches commit in the order submitted, and
 -- one that names ids also waits for texts sent earlier to be classified and remembered.
 -- Arguments: worker, batch, generation.
--- Result: {verdict, classify batches waiting, the model's open learn batches, the tip of the log}.
+-- Result: {verdict, classify batches waiting, other learn batches that are open for this model
+-- or waiting, the tip of the log}.
 -- The verdict is 'go', 'wait', or 'leave' if the batch is no longer this worker's or one ahead of it
 -- needs a worker.
 
@@ -22,6 +23,7 @@ local function verdict()
 end
 
 return {
-  verdict(), call('ZCARD', key.waiting('classify')), call('ZCARD', key.open_batches(model or '', 'learn')),
+  verdict(), call('ZCARD', key.waiting('classify')),
+  math.max(call('ZCARD', key.open_batches(model or '', 'learn')) - 1, call('ZCARD', key.waiting('learn'))),
   call('HGET', key.state(generation), 'tip'),
 }

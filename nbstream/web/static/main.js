@@ -60,7 +60,9 @@ async function refresh() {
   drawHistory(stats);
   drawConfusion(stats.holdout);
   alertOf("workers", !stats.workers && "No worker is running; start one with `nbstream worker`.");
-  alertOf("drift", stats.drift.fallen && `The accuracy has fallen, from ${percent(stats.drift.before)} to ${percent(stats.drift.recent)}.`);
+  alertOf("drift", stats.drift.falls.map(({ measure, label, before, recent }) => (
+    `The ${measure}${label === null ? "" : ` of ${label}`} has fallen, from ${percent(before)} to ${percent(recent)}.`
+  )).join(" "));
   if (!stats.texts) drawTelling({});
   else if (stats.workers && !(Math.abs(stats.rows_learned - tellingAt) <= TELLING_STALE_SHARE * stats.texts)) {
     tellingAt = stats.rows_learned;

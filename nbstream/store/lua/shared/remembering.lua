@@ -8,7 +8,6 @@ local function leave_review(model, ids)
   call_each('HDEL', key.review(model), ids)
   call_each('ZREM', key.review_unsure(model), ids)
   call_each('ZREM', key.review_audit(model), ids)
-  call_each('SREM', key.review_offered(model), ids)
 end
 
 -- Drop the oldest chunks while they have expired or the total is over `cap` bytes.
@@ -28,6 +27,7 @@ local function expire_remembered(model, cap)
     call_each('HDEL', key.superseded(model), stale)
     leave_review(model, stale)
     call('HINCRBY', activity, 'remembered_bytes', 0 - bytes)
+    call('ZREMRANGEBYSCORE', key.traffic(model), 0, integer(newest))
     call('LPOP', order)
   end
 end
