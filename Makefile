@@ -9,18 +9,20 @@ demo: .venv/base
 
 test: .venv/test
 	$(BIN)/python -c "from nbstream.engine.warm_up import warm_up; warm_up()"
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: .venv/lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache --no-logo
 
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.streams
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.sharing
 
 .venv/base: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv

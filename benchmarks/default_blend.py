@@ -14,10 +14,10 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from benchmarks.datasets import load, set_names
-from nbstream.jit import Array
+from nbstream.core.jit import Array
+from nbstream.core.settings import Settings
 from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
-from nbstream.schema import Settings
 
 SIZES = (10, 20, 20, 40, 100, 300, 1000)
 SCORED = 400

@@ -39,15 +39,23 @@ def listens(port: int) -> bool:
 
 
 class Server:
-    """A Redis with its append-only file on."""
+    """A Redis with its append-only file on or, given the file of its settings, a Sentinel."""
 
-    def __init__(self, folder: Path, *options: str, program: str = "redis-server") -> None:
+    def __init__(
+        self,
+        folder: Path,
+        *options: str,
+        program: str = "redis-server",
+        sentinel: Path | None = None,
+    ) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         self.redis = redis.Redis.from_url(self.url, protocol=2)
         where = ["--bind", "127.0.0.1", "--port", str(self.port), "--dir", str(folder)]
         self._command = [program, *where, "--appendonly", "yes", "--save", "", *options]
+        if sentinel:
+            self._command = [program, str(sentinel), "--sentinel", *where]
         self.start()
 
     def __enter__(self) -> Self:
@@ -81,10 +89,10 @@ class Server:
 
 
 class Workers:
-    """`nbstream worker -n count`. Entering waits until they all take jobs."""
+    """`nbstream worker -n count`. Entering waits until RQ lists them all, on `listed_on` or `url`."""
 
-    def __init__(self, url: str, count: int, **popen: Any) -> None:
-        self._url, self._count = url, count
+    def __init__(self, url: str, count: int, listed_on: str = "", **popen: Any) -> None:
+        self._url, self._count = listed_on or url, count
         self.supervisor = psutil.Popen(
             [*NBSTREAM, "worker", "-n", str(count), "--redis", url],
             **{"stderr": subprocess.DEVNULL, **popen},

@@ -132,6 +132,7 @@ def commands(server: Server) -> None:
                 "check": client.check,
                 "export": lambda: client.export_file(f"{folder}/model"),
                 "import": lambda: client.import_file(f"{folder}/model", replace=True),
+                "rebuild": client.rebuild,
                 "evaluate": lambda: nbstream.evaluate(texts, labels),
                 "forget": lambda: client.forget(range(size)),
             }.items():

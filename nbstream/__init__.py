@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from nbstream.errors import (
+from nbstream.core.errors import (
     InputError,
     MissingModelError,
     ModelError,
@@ -14,13 +14,13 @@ from nbstream.errors import (
 )
 
 if TYPE_CHECKING:
-    from nbstream.client import Client, connect
-    from nbstream.evaluation import evaluate
-    from nbstream.predictions import Prediction, Predictions
-    from nbstream.rows import text_id
-    from nbstream.schema import Settings
+    from nbstream.client.api import Client, connect
+    from nbstream.client.evaluation import evaluate
+    from nbstream.client.predictions import Prediction, Predictions
+    from nbstream.core.rows import text_id
+    from nbstream.core.settings import Settings
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Client",
     "InputError",
@@ -40,13 +40,13 @@ __all__ = [
 
 # Loaded on first use, so that `nbstream --help` and the keeper start at once.
 _MODULES = {
-    "Client": "client",
-    "connect": "client",
-    "evaluate": "evaluation",
-    "Prediction": "predictions",
-    "Predictions": "predictions",
-    "Settings": "schema",
-    "text_id": "rows",
+    "Client": "client.api",
+    "connect": "client.api",
+    "evaluate": "client.evaluation",
+    "Prediction": "client.predictions",
+    "Predictions": "client.predictions",
+    "Settings": "core.settings",
+    "text_id": "core.rows",
 }
 
 

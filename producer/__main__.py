@@ -12,8 +12,8 @@ import click
 from nbstream.cli.common import connected, input_options, say, server_options
 from nbstream.cli.progress import Reporter
 from nbstream.cli.texts import open_inputs
-from nbstream.errors import NbstreamError
-from nbstream.rows import Row
+from nbstream.core.errors import NbstreamError
+from nbstream.core.rows import Row
 
 _SAMPLE = files("nbstream").joinpath("data/model_written_posts.tsv")
 

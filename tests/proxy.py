@@ -1,4 +1,7 @@
-"""A loopback proxy that loses some of Redis's replies, after Redis has run the command."""
+"""A loopback proxy that loses some of Redis's replies, after Redis has run the command.
+
+Changing its `port` moves the address: new connections go there, and the open ones stay as they are.
+"""
 
 import random
 import socket
@@ -9,7 +12,7 @@ from contextlib import suppress
 class LossyProxy:
     def __init__(self, port, rate, seed=0):
         self.rate, self.lost = rate, 0
-        self._port, self._random = port, random.Random(seed)
+        self.port, self._random = port, random.Random(seed)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.url = f"redis://127.0.0.1:{self._listener.getsockname()[1]}/0"
         threading.Thread(target=self._accept, daemon=True).start()
@@ -33,7 +36,7 @@ class LossyProxy:
         with (
             client,
             suppress(OSError),
-            socket.create_connection(("127.0.0.1", self._port)) as server,
+            socket.create_connection(("127.0.0.1", self.port)) as server,
         ):
             for end in (client, server):
                 end.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)

@@ -1,16 +1,51 @@
-"""Generated texts, and views of what is stored."""
+"""Generated texts, the command line, a worker in this process, and views of what is stored."""
 
+import json
 import random
+import subprocess
 from collections import Counter
+from contextlib import suppress
+from pathlib import Path
 
-from benchmarks.harness import wait_until
-from nbstream.store import keys, ledger, models
+from benchmarks.harness import NBSTREAM, wait_until
+from nbstream.engine.learning import Learning
+from nbstream.engine.replica import Replica
+from nbstream.store import keys, ledger, models, wire
+from nbstream.store.lease import Lease, LeaseLostError
 
 TEXTBOOK = (
     ["Chinese Beijing Chinese", "Chinese Chinese Shanghai", "Chinese Macao", "Tokyo Japan Chinese"],
     ["c", "c", "c", "j"],
 )
 PHONES = ["I love this phone", "I hate this phone"], ["good", "bad"]
+
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+class Command:
+    def __init__(self, *common):
+        self.common = common
+
+    def __call__(self, *arguments, code=0, stdin=None, **options):
+        command = [*NBSTREAM, *self.common, *map(str, arguments)]
+        done = subprocess.run(
+            command, input=stdin or "", capture_output=True, text=True, check=False, **options
+        )
+        assert "Traceback" not in done.stderr, done.stderr
+        assert done.returncode == code, done.stderr
+        return done
+
+    def json(self, *arguments, **options):
+        return json.loads(self(*arguments, "--json", **options).stdout)
+
+    def lines(self, *arguments, **options):
+        return [json.loads(line) for line in self(*arguments, **options).stdout.splitlines()]
+
+    def start(self, *arguments, **options):
+        return subprocess.Popen(
+            [*NBSTREAM, *self.common, *map(str, arguments)], text=True, **options
+        )
 
 
 def generated(count, seed=0, labels=("red", "green", "blue")):
@@ -26,13 +61,43 @@ def generated(count, seed=0, labels=("red", "green", "blue")):
     return texts, targets
 
 
+def raw(client):
+    """The client's redis-py connection."""
+    return client.link.connection.redis
+
+
+def model_of(client):
+    return models.find(client.link.connection, client.model)
+
+
+def replica_of(client, worker="here"):
+    return Replica(client.link.connection, worker, model_of(client))
+
+
+def submit(client, rows, *, awaited=False):
+    """Queue one learn batch of exactly these rows, and give its id."""
+    return client._submitter.submit("learn", wire.Batch.of(rows), awaited=awaited)
+
+
+def claim(client, worker="here"):
+    """Lease a learn batch for a worker in this process."""
+    if lease := Lease.claim(client.link.connection, wire.Claimant(worker), ["learn"]):
+        lease.read()
+    return lease
+
+
+def learn_here(lease, replica):
+    with suppress(LeaseLostError):
+        Learning(lease, lambda _: replica, lambda: None).run()
+
+
 def _generation(client):
     return models.generation_of(client.link.connection, client.model)
 
 
 def stored_counts(client):
     """label -> feature -> count, as HGETALL shows them."""
-    redis, prefix = client.link.connection, keys.counts(_generation(client), "")
+    redis, prefix = raw(client), keys.counts(_generation(client), "")
     return {
         name.decode().removeprefix(prefix): {
             f.decode(): int(n) for f, n in redis.hgetall(name).items()
@@ -42,7 +107,7 @@ def stored_counts(client):
 
 
 def stored_ledger(client):
-    stored = client.link.connection.hgetall(keys.ledger(_generation(client)))
+    stored = raw(client).hgetall(keys.ledger(_generation(client)))
     entries = {i.decode(): ledger.Entry.decode(entry) for i, entry in stored.items()}
     return {i: (entry.text, entry.label) for i, entry in entries.items()}
 

@@ -10,9 +10,9 @@ from typing import Any
 import click
 
 from nbstream import __version__
-from nbstream.cli import demo, evaluating, looking, managing, serving, texts
+from nbstream.cli import demo, evaluating, inspect, managing, serving, texts
 from nbstream.cli.common import say, server_options
-from nbstream.errors import NbstreamError
+from nbstream.core.errors import NbstreamError
 
 
 class _Messages(logging.Handler):
@@ -55,9 +55,9 @@ def _tune_for_batches() -> None:
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     commands=[
         demo.demo,
-        managing.create,
+        *(managing.create, managing.rebuild),
         *(texts.learn, texts.classify, texts.push, texts.results, texts.forget),
-        *(looking.inspect, looking.stats, evaluating.evaluate),
+        *(inspect.inspect, inspect.stats, evaluating.evaluate),
         *(serving.worker, serving.serve, serving.up),
         *(managing.check, managing.failed, managing.export, managing.import_),
         *(managing.models, managing.drop),

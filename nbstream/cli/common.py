@@ -5,19 +5,19 @@ import re
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar, get_args
 
 import click
 
+from nbstream.core import defaults
 from nbstream.readers.options import FORMATS
 
 if TYPE_CHECKING:
-    from nbstream.client import Client
+    from nbstream.client.api import Client
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
-_DEFAULT_TIMEOUT = 30
 
 
 def plain(text: object) -> str:
@@ -78,11 +78,11 @@ server_options = _stacked(
         "--redis", "URL", "Redis or Valkey to use [env NBSTREAM_REDIS_URL; default: embedded]."
     ),
     _shared("--data-dir", "DIR", "The embedded server's folder [env NBSTREAM_DATA_DIR]."),
-    _shared("--model", "NAME", "The model [env NBSTREAM_MODEL; default: default]."),
+    _shared("--model", "NAME", f"The model [env NBSTREAM_MODEL; default: {defaults.MODEL}]."),
     _shared(
         "--timeout",
         "SECONDS",
-        f"Give up after this long without Redis, a worker or room [default: {_DEFAULT_TIMEOUT}].",
+        f"Give up after this long without Redis, a worker or room [default: {defaults.TIMEOUT_SECONDS}].",
         type=click.FloatRange(0),
     ),
 )
@@ -103,47 +103,77 @@ keep_option = click.option(
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
-_above_zero = click.FloatRange(0, min_open=True)
+# `Settings` says which values are allowed. An option that is not given has the value None.
 settings_options = _stacked(
     click.option(
         "--algorithm",
-        type=click.Choice(["auto", "multinomial", "complement"]),
-        help="[default: auto]",
+        type=click.Choice(get_args(defaults.AlgorithmName)),
+        help=f"[default: {defaults.ALGORITHM}]",
     ),
     click.option(
-        "--alpha", type=_above_zero, help="Smoothing of multinomial and complement [default: 1]."
+        "--alpha",
+        type=float,
+        help=f"Smoothing of multinomial and complement [default: {defaults.ALPHA:g}].",
     ),
     click.option(
-        "--holdout", type=click.FloatRange(0, 1), help="Share of texts scored [default: 0.1]."
+        "--holdout", type=float, help=f"Share of texts scored [default: {defaults.HOLDOUT}]."
     ),
     click.option(
         "--holdout-window",
-        type=click.IntRange(1, 100_000),
-        help="Outcomes in the rolling accuracy [default: 1000].",
+        type=int,
+        help=f"Outcomes in the rolling accuracy [default: {defaults.HOLDOUT_WINDOW}].",
     ),
-    click.option("--strict-holdout", is_flag=True, help="Never count the holdout's texts."),
-    click.option("--keep-last", type=click.IntRange(1), help="Count only the latest N texts."),
     click.option(
-        "--labels", metavar="A,B", multiple=True, callback=_commas, help="Refuse any other label."
+        "--strict-holdout/--no-strict-holdout",
+        default=None,
+        help="Never count the holdout's texts.",
     ),
-    click.option("--stopwords", metavar="FILE", help="Words to ignore, one a line."),
+    click.option("--keep-last", metavar="N", help="Count only the latest N texts, or `all`."),
     click.option(
-        "--user-dict", metavar="FILE", help="More words for segmentation, in jieba's format."
+        "--labels",
+        metavar="A,B",
+        multiple=True,
+        callback=_commas,
+        help="Refuse any other label, or take `any`.",
     ),
-    click.option("--han-only", is_flag=True, help="Keep only Chinese words."),
+    click.option("--stopwords", metavar="FILE", help="Words to ignore, one a line, or `none`."),
+    click.option(
+        "--user-dict",
+        metavar="FILE",
+        help="More words for segmentation, in jieba's format, or `none`.",
+    ),
+    click.option("--han-only/--no-han-only", default=None, help="Keep only Chinese words."),
+)
+
+remembering_options = _stacked(
+    click.option(
+        "--remember-days",
+        type=float,
+        help=f"Remember classified texts for a late label [default: {defaults.REMEMBER_DAYS}].",
+    ),
+    click.option(
+        "--remember-mb",
+        type=float,
+        help=f"...within this much memory [default: {defaults.REMEMBER_MB}].",
+    ),
 )
 
 
 def settings_from(options: dict[str, Any]) -> dict[str, Any]:
     """Take the settings that were given out of a command's options."""
-    from nbstream.errors import InputError
+    from nbstream.core.errors import InputError
+    from nbstream.core.settings import Settings
     from nbstream.readers import word_lists
-    from nbstream.schema import Settings
 
     given = {name: options.pop(name) for name in Settings.model_fields if name in options}
     given = {name: value for name, value in given.items() if value not in (None, ())}
     for name in given.keys() & {"stopwords", "user_dict"}:
-        given[name] = getattr(word_lists, name)(given[name])
+        given[name] = [] if given[name] == "none" else getattr(word_lists, name)(given[name])
+    given |= {
+        name: None
+        for name, off in (("keep_last", "all"), ("labels", ("any",)))
+        if given.get(name) == off
+    }
     try:
         Settings.of(**given)
     except InputError as error:
@@ -154,8 +184,8 @@ def settings_from(options: dict[str, Any]) -> dict[str, Any]:
 @contextmanager
 def connected(*, brings_workers: bool = False, data_dir: str | None = None) -> Iterator["Client"]:
     """A client for the server and model that the options name, or for the embedded `data_dir`."""
-    from nbstream.errors import InputError
-    from nbstream.location import locate, model_name
+    from nbstream.client.location import locate, model_name
+    from nbstream.core.errors import InputError
 
     given = click.get_current_context().meta.get
     try:
@@ -166,10 +196,9 @@ def connected(*, brings_workers: bool = False, data_dir: str | None = None) -> I
     # The embedded server and its worker start while this process does its imports.
     server = locate(url, data_dir or given("nbstream.data_dir"), brings_workers=brings_workers)
 
-    from nbstream.client import Client
-    from nbstream.link import Link
-    from nbstream.store.connection import explained
+    from nbstream.client.api import Client
+    from nbstream.client.link import Link
 
-    timeout = given("nbstream.timeout", _DEFAULT_TIMEOUT)
-    with Client(Link(server, timeout), model, timeout) as client, explained(client.link.url):
+    timeout = given("nbstream.timeout", defaults.TIMEOUT_SECONDS)
+    with Client(Link(server, timeout), model, timeout) as client:
         yield client

@@ -5,7 +5,7 @@ from importlib.resources import files
 
 import click
 
-from nbstream.cli.common import connected, say, server_options
+from nbstream.cli.common import connected, server_options
 from nbstream.cli.serving import workers_in_background
 
 _POSTS_AT_ONCE = 10
@@ -27,17 +27,13 @@ def demo() -> None:
     labels, texts = zip(*(line.split("\t") for line in sample.splitlines()), strict=True)
     print(f"Streaming {len(texts)} model-written, model-labelled posts in English and Chinese.")
     print("Each is scored before it is learned.", flush=True)
-    from nbstream.batches import COMPILING
-    from nbstream.engine.warm_up import warm_up
-
-    warm_up(lambda: say(COMPILING))  # once here, rather than in both workers
     with (
         tempfile.TemporaryDirectory(prefix="nbstream-") as folder,
         connected(brings_workers=True, data_dir=folder) as client,
         workers_in_background(client, 2),
     ):
         from nbstream.cli.output import table
-        from nbstream.rows import Row
+        from nbstream.core.rows import make_row
 
         client.create(holdout=1, holdout_window=80)
         for first in range(0, len(texts), _POSTS_AT_ONCE):
@@ -53,7 +49,7 @@ def demo() -> None:
                     flush=True,
                 )
         print()
-        table()([Row(text) for text in _TO_TRY], client.classify(_TO_TRY)[:])
+        table()([make_row(text) for text in _TO_TRY], client.classify(_TO_TRY)[:])
     print(
         "\nNext: nbstream learn YOUR_FILE.csv, then nbstream classify -t 'some text', or nbstream up"
     )

@@ -7,7 +7,6 @@ import click
 from nbstream.cli.common import (
     input_options,
     json_option,
-    say,
     server_options,
     settings_from,
     settings_options,
@@ -30,16 +29,13 @@ def evaluate(
     paths: tuple[str, ...], folds: int, seed: int, compare: bool, as_json: bool, **options: Any
 ) -> None:
     """Cross-validate, touching no stored model."""
-    from nbstream.batches import COMPILING
     from nbstream.cli import reports
     from nbstream.cli.progress import Reporter
-    from nbstream.engine.warm_up import warm_up
-    from nbstream.evaluation import evaluate_rows
-    from nbstream.schema import Settings
+    from nbstream.client.evaluation import evaluate_rows
+    from nbstream.core.settings import Settings
 
     settings = Settings.of(**settings_from(options))
     inputs = open_inputs(paths, labels="required", **options)
-    warm_up(lambda: say(COMPILING))
     with Reporter("Evaluating") as reporter:
         found = evaluate_rows(
             reporter.good(inputs), settings, reporter, folds=folds, seed=seed, compare=compare

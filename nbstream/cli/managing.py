@@ -11,6 +11,7 @@ from nbstream.cli.common import (
     counted,
     json_option,
     plain,
+    remembering_options,
     say,
     server_options,
     settings_from,
@@ -22,14 +23,7 @@ _file_argument = click.argument("file", type=click.Path(path_type=Path))
 
 @click.command()
 @settings_options
-@click.option(
-    "--remember-days",
-    type=click.FloatRange(0),
-    help="Keep classified texts for a late label [default: 30].",
-)
-@click.option(
-    "--remember-mb", type=click.FloatRange(0), help="...within this much memory [default: 256]."
-)
+@remembering_options
 @server_options
 def create(**options: Any) -> None:
     """Make a model with other than the default settings."""
@@ -37,6 +31,24 @@ def create(**options: Any) -> None:
     with connected() as client:
         made = client.create(**settings)
         say(f"Model {client.model!r} ({made.algorithm}) is ready on {client.link.where}.")
+
+
+@click.command()
+@settings_options
+@remembering_options
+@server_options
+def rebuild(**options: Any) -> None:
+    """Change settings of a live model, and recount it.
+
+    The settings that are not named stay, whatever their defaults. Learning and classifying go on meanwhile.
+    """
+    settings = settings_from(options)
+    with connected() as client:
+        from nbstream.cli.progress import Reporter
+
+        with Reporter("Rebuilding") as reporter:
+            made = client.rebuild(reporter, **settings)
+        say(f"Rebuilt model {client.model!r} ({made.algorithm}).")
 
 
 @click.command()
@@ -56,7 +68,7 @@ def check(as_json: bool) -> None:
         print(*map(plain, report.examples), sep="\n")
         say(
             f"nbstream: {counted(report.differences, 'difference')}; "
-            "rebuild with `export`, then `import --replace`"
+            "`nbstream rebuild` recounts them"
         )
     sys.exit(0 if report.ok else 1)
 
@@ -108,12 +120,12 @@ def export(file: Path) -> None:
 def import_(file: Path, replace: bool) -> None:
     """Restore a model from an export.
 
-    A model that exists keeps its own settings, which is how to rebuild with others.
+    A model that exists keeps its own settings.
     """
     with connected() as client:
         from nbstream.cli.progress import Reporter
 
-        with Reporter("Importing", gathers=True) as reporter:
+        with Reporter("Importing") as reporter:
             texts = client.import_file(file, replace=replace, observer=reporter)
         say(f"Model {client.model!r} now holds {counted(texts, 'text')}.")
 

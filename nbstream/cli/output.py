@@ -16,10 +16,10 @@ import click
 import msgspec
 
 from nbstream.cli.common import plain
-from nbstream.files import replacing
-from nbstream.predictions import Prediction, Predictions
+from nbstream.client.predictions import Prediction, Predictions
+from nbstream.core.files import replacing
+from nbstream.core.rows import Row
 from nbstream.readers.tables import FORMULA, PREDICTION_COLUMNS
-from nbstream.rows import Row
 
 #: Takes a batch's rows (none for pushed texts) and their predictions.
 Writer = Callable[[Sequence[Row], Sequence[Prediction]], None]

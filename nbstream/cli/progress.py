@@ -5,9 +5,9 @@ from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Self
 
 from nbstream.cli.common import counted, say
-from nbstream.errors import Failure
-from nbstream.observer import Observer
-from nbstream.rows import Row
+from nbstream.core.errors import Failure
+from nbstream.core.observer import Observer
+from nbstream.core.rows import Row
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -24,10 +24,8 @@ class Unreadable(Row):
 class Reporter(Observer):
     """Draws a bar if stderr is a terminal. Leaving it exits with 1 if any row failed."""
 
-    def __init__(self, verb: str, *, with_bar: bool = True, gathers: bool = False) -> None:
-        """If it `gathers`, a failed row ends the call with an error, as in the Python API."""
+    def __init__(self, verb: str, *, with_bar: bool = True) -> None:
         super().__init__()
-        self._gathers = gathers
         self._verb, self._with_bar = verb, with_bar and sys.stderr.isatty()
         self._bar: Progress | None = None
         self._failed = 0
@@ -66,9 +64,6 @@ class Reporter(Observer):
             self._bar = None
 
     def on_failure(self, failure: Failure) -> None:
-        if self._gathers:
-            super().on_failure(failure)
-            return
         self._failed += 1
         if self._failed <= _FAILURES_SHOWN:
             say(f"nbstream: {failure}")
@@ -89,4 +84,4 @@ class Reporter(Observer):
             elif isinstance(row, Failure):
                 self.on_failure(row)
                 if keep_places:
-                    yield Unreadable("", reason=str(row))
+                    yield Unreadable("classify", "", reason=str(row))

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nbstream.cli.common import counted, plain
-from nbstream.schema import Evaluation, Inspection, Scores, Stats
+from nbstream.core.reports import Evaluation, Inspection, Scores, Stats
 
 _WIDEST_MATRIX = 12
 _PIPED_WIDTH = 400
@@ -85,6 +85,10 @@ def stats(found: Stats) -> RenderableType:
         ]
     limit = f" of {found.memory.limit / 2**20:,.0f}" if found.memory.limit else ""
     queues = f"{found.queued:,} queued, {found.failed:,} failed, {found.unread:,} unread"
+    queues += (
+        f" by group {plain(found.slowest_group)}" * bool(found.slowest_group)
+        + "; rebuilding" * found.rebuilding
+    )
     memory = f"Redis uses {found.memory.used / 2**20:,.0f}{limit} MB"
     return Group(*parts, "", f"{counted(found.workers, 'worker')}; {queues}; {memory}")
 

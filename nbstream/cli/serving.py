@@ -10,9 +10,10 @@ from typing import TYPE_CHECKING
 import click
 
 from nbstream.cli.common import connected, counted, say, server_options
+from nbstream.core import defaults
 
 if TYPE_CHECKING:
-    from nbstream.client import Client
+    from nbstream.client.api import Client
     from nbstream.worker.supervisor import Supervisor
 
 _count_option = click.option(
@@ -22,6 +23,12 @@ _count_option = click.option(
     type=click.IntRange(1, 1024),
     default=1,
     help="How many workers [default: 1].",
+)
+_memory_option = click.option(
+    "--memory-mb",
+    "megabytes",
+    type=click.FloatRange(1),
+    help=f"Each worker's budget for its models [env NBSTREAM_WORKER_MB; default: {defaults.WORKER_MB}].",
 )
 _host_option = click.option(
     "--host",
@@ -41,19 +48,22 @@ def _stop_signal() -> threading.Event:
     return stop
 
 
-def _supervisor(client: "Client", count: int, *, burst: bool = False) -> "Supervisor":
-    from nbstream.store.connection import refuse_eviction
+def _supervisor(
+    client: "Client", count: int, megabytes: float | None, *, burst: bool = False
+) -> "Supervisor":
     from nbstream.worker.supervisor import Supervisor
 
-    refuse_eviction(client.link.connection)
+    client.check_server()
     say(f"Running {counted(count, 'worker')} on {client.link.where}")
-    return Supervisor(client.link.url, count, burst=burst)
+    return Supervisor(client.link.url, count, burst=burst, megabytes=megabytes)
 
 
 @contextmanager
-def workers_in_background(client: "Client", count: int) -> Iterator[None]:
+def workers_in_background(
+    client: "Client", count: int, megabytes: float | None = None
+) -> Iterator[None]:
     done = threading.Event()
-    with _supervisor(client, count) as supervisor:
+    with _supervisor(client, count, megabytes) as supervisor:
         thread = threading.Thread(target=supervisor.run_until, args=[done.is_set])
         thread.start()
         try:
@@ -65,14 +75,15 @@ def workers_in_background(client: "Client", count: int) -> Iterator[None]:
 
 @click.command()
 @_count_option
+@_memory_option
 @click.option("--burst", is_flag=True, help="End when nothing is queued.")
 @server_options
-def worker(count: int, burst: bool) -> None:
-    """Run workers, restarting any that dies."""
+def worker(count: int, megabytes: float | None, burst: bool) -> None:
+    """Run workers, restarting any that dies or is stuck."""
     stop = _stop_signal()
     with (
         connected(brings_workers=True) as client,
-        _supervisor(client, count, burst=burst) as supervisor,
+        _supervisor(client, count, megabytes, burst=burst) as supervisor,
     ):
         supervisor.run_until(stop.is_set)
 
@@ -93,13 +104,12 @@ def serve(host: str, port: int) -> None:
 
 @click.command()
 @_count_option
+@_memory_option
 @_host_option
 @_port_option
 @server_options
-def up(count: int, host: str, port: int) -> None:
+def up(count: int, megabytes: float | None, host: str, port: int) -> None:
     """Run the server, workers and `serve` together."""
-    from nbstream.store import keys
-    from nbstream.store.connection import without_secrets
     from nbstream.web.server import Listener
 
     with (
@@ -107,7 +117,7 @@ def up(count: int, host: str, port: int) -> None:
         connected(brings_workers=True) as client,
     ):
         stop = _stop_signal()
-        with workers_in_background(client, count):
-            say(f"Inbox: RPUSH {keys.inbox(client.model)} on {without_secrets(client.link.url)}")
+        with workers_in_background(client, count, megabytes):
+            say(f"Inbox: RPUSH {client.inbox_address()}")
             say(f"Dashboard and API at {listener.url}")
             listener.serve(client, stop)

@@ -17,12 +17,12 @@ from nbstream.cli.common import (
     say,
     server_options,
 )
-from nbstream.errors import Failure, InputError
+from nbstream.core.errors import Failure, InputError
 from nbstream.readers.options import Options
 
 if TYPE_CHECKING:
+    from nbstream.core.reports import Report
     from nbstream.readers.inputs import Inputs
-    from nbstream.schema import Report
 
 inputs_argument = click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
 
@@ -59,9 +59,9 @@ def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
                 reporter.good(inputs), reporter, live=inputs.is_live, refit=True
             )
             if inputs.annotations:
-                from nbstream.studio import note_exported
+                from nbstream.integrations.label_studio import note_exported
 
-                note_exported(client.queues, inputs.annotations)
+                note_exported(client, inputs.annotations)
             reporter.end_bar()
             _print_report(report, f"Learned {counted(report.learned, 'text')}", as_json=as_json)
 
@@ -99,14 +99,13 @@ def classify(
         raise click.UsageError("--output must end in .jsonl or, without --explain, in .csv")
 
     with connected() as client:
-        from nbstream import sending
         from nbstream.cli.output import writer_for
         from nbstream.cli.progress import Reporter, Unreadable
-        from nbstream.predictions import Predictions
-        from nbstream.rows import Row, clean_text
+        from nbstream.client.predictions import Predictions
+        from nbstream.core.rows import Row, clean_text
 
         rows: Iterable[Row | Failure] = [
-            Row(t, record=(["text"], [t])) for t in map(clean_text, texts)
+            Row("classify", t, record=(["text"], [t])) for t in map(clean_text, texts)
         ]
         live, say_once = False, cache(say)
         if paths and " " in paths[0] and not Path(paths[0]).exists():
@@ -129,7 +128,7 @@ def classify(
                 write(batch, predictions)
 
             good = reporter.good(rows, keep_places=True)
-            sending.classify(client.queues, good, reporter, deliver, live=live, explain=explain)
+            client.classify_rows(good, reporter, deliver, live=live, explain=explain)
 
 
 @click.command()
@@ -169,7 +168,6 @@ def results(follow: bool, group: str, delete_group: str | None, as_json: bool) -
     """
     with connected() as client:
         from nbstream.cli.output import writer_for
-        from nbstream.results import ResultReader
 
         if delete_group is not None:
             if not client.delete_group(delete_group):
@@ -177,7 +175,7 @@ def results(follow: bool, group: str, delete_group: str | None, as_json: bool) -
             say(f"Deleted group {delete_group!r}.")
             return
         with writer_for(None, as_json=as_json) as write:
-            for _, page in ResultReader(client.queues, group).pages(follow=follow):
+            for page in client.result_pages(group, follow=follow):
                 write([], page)
 
 
@@ -191,7 +189,7 @@ def forget(ids: tuple[str, ...], texts: tuple[str, ...], as_json: bool) -> None:
     if not ids and not texts:
         raise click.UsageError("give an ID or -t TEXT")
     with connected() as client:
-        from nbstream.rows import clean_text, text_id
+        from nbstream.core.rows import clean_text, text_id
 
         report = client.forget([*ids, *(text_id(clean_text(text)) for text in texts)])
         _print_report(report, f"Forgot {counted(report.forgotten, 'text')}", as_json=as_json)

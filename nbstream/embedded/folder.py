@@ -11,7 +11,7 @@ from urllib.parse import quote
 
 import platformdirs
 
-from nbstream.errors import UnavailableError
+from nbstream.core.errors import UnavailableError
 
 _LONGEST_SOCKET_PATH = 100
 
@@ -29,6 +29,7 @@ class Folder:
         self.data = self.path / "redis"
         self.log = self.data / "keeper.log"
         try:
+            self._refuse_others()
             self.data.mkdir(mode=0o700, parents=True, exist_ok=True)
             self.socket = self._socket_folder() / "redis.sock"
         except OSError as error:
@@ -36,6 +37,15 @@ class Folder:
                 f"cannot use the data folder {self.path}: {error.strerror}; choose another with --data-dir"
             ) from None
         self.url = "unix://" + quote(str(self.socket))
+
+    def _refuse_others(self) -> None:
+        """The files that a server of another user made, even of root, would lock the owner out."""
+        nearest = self.data if self.data.exists() else self.path
+        if nearest.exists() and nearest.stat().st_uid not in (os.geteuid(), 0):
+            raise UnavailableError(
+                f"{nearest} belongs to another user, whom its embedded server would lock out; "
+                "run nbstream as that user, or choose another --data-dir"
+            )
 
     def _socket_folder(self) -> Path:
         if len(os.fsencode(self.data / "redis.sock")) <= _LONGEST_SOCKET_PATH:
@@ -77,13 +87,13 @@ class Folder:
                 return True
         return False
 
-    def answers(self) -> bool:
-        """Whether the server is up and has loaded its data."""
+    def ping(self) -> bytes:
+        """What the server answers, or nothing if it is not up."""
         with socket.socket(socket.AF_UNIX) as probe:
             probe.settimeout(1)
             try:
                 probe.connect(str(self.socket))
                 probe.sendall(b"PING\r\n")
-                return probe.recv(64).startswith(b"+PONG")
+                return probe.recv(256)
             except OSError:
-                return False
+                return b""

@@ -6,10 +6,11 @@ import sys
 import threading
 import time
 
+from nbstream.core.errors import UnavailableError
 from nbstream.embedded.folder import Folder
-from nbstream.errors import UnavailableError
 
 _LONGEST_GOODBYE_SECONDS = 20
+_START_SECONDS = 10
 
 
 class Membership:
@@ -45,8 +46,20 @@ class Membership:
                 )
             threading.Thread(target=self._keeper.wait, daemon=True).start()
 
-    def wait_until_up(self) -> None:
-        while not self.folder.answers():
+    def wait_until_up(self, timeout: float) -> None:
+        """A server that is loading its data, or a keeper that is starting, gets longer than `timeout`."""
+        silent_since = time.monotonic()
+        while not (answer := self.folder.ping()).startswith(b"+PONG"):
+            if answer.startswith(b"-LOADING"):
+                silent_since = time.monotonic()
+            elif answer:
+                raise UnavailableError(
+                    f"the embedded server answered: {answer[1:].decode(errors='replace').strip()}"
+                )
+            elif time.monotonic() - silent_since > max(timeout, _START_SECONDS):
+                raise UnavailableError(
+                    f"the embedded server does not answer on {self.folder.socket}; see {self.folder.log}"
+                )
             time.sleep(0.005)
             self.revive()
 

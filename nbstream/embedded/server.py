@@ -1,19 +1,14 @@
-"""Start the embedded Redis or Valkey, and keep its files safe and small."""
+"""Start the embedded Redis or Valkey, and keep its files safe."""
 
 import os
 import re
 import shutil
 import subprocess
-import time
 from contextlib import suppress
-from typing import TYPE_CHECKING, BinaryIO
+from typing import BinaryIO
 
+from nbstream.core.errors import UnavailableError
 from nbstream.embedded.folder import Folder
-from nbstream.errors import UnavailableError
-from nbstream.store import keys
-
-if TYPE_CHECKING:
-    from nbstream.store.connection import Redis
 
 _OPTIONS = {
     "port": "0",
@@ -27,7 +22,6 @@ _OPTIONS = {
     "maxmemory-policy": "noeviction",
     "loglevel": "warning",
 }
-_WORTH_COMPACTING_BYTES = 4 << 20
 
 
 def find_program() -> str:
@@ -50,6 +44,7 @@ def find_program() -> str:
 
 def start(folder: Folder, lock: BinaryIO) -> subprocess.Popen[bytes]:
     """The server inherits `lock`, so no second one starts on its files even if the keeper dies."""
+    folder.socket.parent.mkdir(mode=0o700, exist_ok=True)
     options = _OPTIONS | {"unixsocket": str(folder.socket), "dir": str(folder.data)}
     arguments = [part for name, value in options.items() for part in (f"--{name}", value)]
     return subprocess.Popen([find_program(), *arguments], pass_fds=[lock.fileno()])
@@ -60,20 +55,3 @@ def sync(folder: Folder) -> None:
     for path in folder.data.glob("appendonlydir/*.aof"):
         with suppress(FileNotFoundError), path.open("rb") as file:
             os.fsync(file.fileno())
-
-
-def compact(connection: "Redis") -> None:
-    """Rewrite the append-only file if it is mostly spent batches, or holds what was erased."""
-
-    def settled() -> dict[str, int]:
-        while (files := connection.info("persistence"))["aof_rewrite_in_progress"]:
-            time.sleep(0.01)
-        return dict(files)
-
-    for generation in connection.hvals(keys.models()):  # no replica is left to read these
-        connection.delete(keys.log(generation.decode()), keys.log_readers(generation.decode()))
-    size, live = settled()["aof_current_size"], connection.info("memory")["used_memory"]
-    if connection.delete(keys.erased()) or size > live + _WORTH_COMPACTING_BYTES:
-        connection.config_set("hz", 200)  # the server notices a finished rewrite on its next tick
-        connection.bgrewriteaof()
-        settled()

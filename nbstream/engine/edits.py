@@ -2,52 +2,53 @@
 
 from collections import OrderedDict
 
-from nbstream.errors import InputError
-from nbstream.rows import LabelGuard, label_key
+from nbstream.core.errors import InputError
+from nbstream.core.labels import LabelGuard, label_key
 from nbstream.store.ledger import Entry
-from nbstream.store.remembered import Classified
+from nbstream.store.remembered import Remembered
 
 
 class Edits:
     """`before` must hold the ledger's entry for every id that the rows name, if it has one."""
 
     def __init__(
-        self, before: dict[str, Entry], classified: dict[str, Classified], guard: LabelGuard
+        self, before: dict[str, Entry], remembered: dict[str, Remembered], guard: LabelGuard
     ) -> None:
         self.before = before
         self.after: dict[str, Entry | None] = {}
         self.guard = guard
         #: Earlier predictions that got a label here, with that label's key.
-        self.feedback: dict[str, tuple[Classified, str]] = {}
+        self.feedback: dict[str, tuple[Remembered, str]] = {}
         self.forgotten: list[str] = []
         #: The entries that left only to make room. Their labels were not taken back.
         self.aged_out: dict[str, Entry | None] = {}
-        self._classified = dict(classified)
+        self._remembered = dict(remembered)
         self._keys: dict[str, str] = {}
 
     def current(self, identifier: str) -> Entry | None:
         return self.after[identifier] if identifier in self.after else self.before.get(identifier)
 
-    def learn(self, number: int, identifier: str, text: str | None, label: str) -> str:
+    def text_of(self, identifier: str) -> str:
+        """The text that a label without one is for."""
+        if not (known := self._remembered.get(identifier) or self.current(identifier)):
+            raise InputError(
+                f"no text is known by the id {identifier!r}: it was never classified or "
+                "learned, or it has expired; send the text with the label"
+            )
+        return known.text
+
+    def learn(self, number: int, identifier: str, text: str, label: str) -> str:
         """Give what became of the row, as `LearnReport` names it."""
-        old, classified = self.current(identifier), self._classified.get(identifier)
-        if text is None:
-            if not (known := classified or old):
-                raise InputError(
-                    f"no text is known by the id {identifier!r}: it was never classified or "
-                    "learned, or it has expired; send the text with the label"
-                )
-            text = known.text
+        old, remembered = self.current(identifier), self._remembered.get(identifier)
         if label not in self._keys:
             self._keys[label] = label_key(self.guard.admit(label))
         label = self._keys[label]
         new = self.after[identifier] = Entry(number, label, text)
         if old and old.text == text:
-            new.chosen, new.predicted = old.chosen, old.predicted
-            new.outcome = old.outcome or old.number if old.label == label else 0
-        if classified:
-            self.feedback[identifier] = self._classified.pop(identifier), label
-            new.predicted = label_key(classified.label)
+            new.chosen, new.predicted, new.first = old.chosen, old.predicted, old.arrival
+        if remembered:
+            self.feedback[identifier] = self._remembered.pop(identifier), label
+            new.predicted = label_key(remembered.label)
         if old is None:
             return "learned"
         if old.text != text:
@@ -55,28 +56,10 @@ class Edits:
         return "duplicates" if old.label == label else "relabelled"
 
     def forget(self, identifier: str) -> str:
-        known = self._classified.pop(identifier, None) or self.current(identifier)
+        known = self._remembered.pop(identifier, None) or self.current(identifier)
         self.after[identifier] = None
         self.forgotten.append(identifier)
         return "forgotten" if known else "unknown"
-
-    def verdicts(self) -> list[tuple[Entry | None, Entry | None]]:
-        """Each entry before and after the rows, as if none had left to make room."""
-        if not (self.before or self.feedback):
-            return []
-        return [(self.before.get(i), new or self.aged_out.get(i)) for i, new in self.after.items()]
-
-    def differences(self) -> tuple[dict[str, Entry], list[Entry]]:
-        """The entries to count, by id, and those to take out of the counts."""
-        added = {identifier: new for identifier, new in self.after.items() if new is not None}
-        removed = []
-        for identifier, old in self.before.items():
-            new = self.after.get(identifier, old)
-            if new and (new.label, new.text) == (old.label, old.text):
-                added.pop(identifier, None)
-            else:
-                removed.append(old)
-        return added, removed
 
 
 class BoundedEdits(Edits):
@@ -88,17 +71,17 @@ class BoundedEdits(Edits):
     def __init__(
         self,
         before: dict[str, Entry],
-        classified: dict[str, Classified],
+        remembered: dict[str, Remembered],
         guard: LabelGuard,
         limit: int,
         size: int,
         oldest: dict[str, Entry],
     ) -> None:
-        super().__init__(before | oldest, classified, guard)
+        super().__init__(before | oldest, remembered, guard)
         self._limit, self._size = limit, size
         self._by_age = OrderedDict.fromkeys(oldest)
 
-    def learn(self, number: int, identifier: str, text: str | None, label: str) -> str:
+    def learn(self, number: int, identifier: str, text: str, label: str) -> str:
         outcome = super().learn(number, identifier, text, label)
         self._size += outcome == "learned"
         self._by_age[identifier] = None

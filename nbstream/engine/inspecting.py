@@ -5,10 +5,10 @@ from fractions import Fraction
 
 import numpy as np
 
+from nbstream.core.jit import Array
+from nbstream.core.reports import Inspection, TellingWord, WordCount
 from nbstream.engine.replica import Replica
-from nbstream.jit import Array
 from nbstream.model.classifier import Classifier
-from nbstream.schema import Inspection, TellingWord, WordCount
 from nbstream.store import keys
 from nbstream.text.characters import normalise
 

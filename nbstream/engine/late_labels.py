@@ -5,11 +5,11 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from nbstream.model.fairness import Profile, looks_random
-from nbstream.store import keys, outcomes, traffic
-from nbstream.store.commands import command
-from nbstream.store.connection import Redis
+from nbstream.store import outcomes, traffic
+from nbstream.store.connection import Connection
 from nbstream.store.models import Model
 from nbstream.store.outcomes import Outcome
+from nbstream.store.wire import Command
 
 _FEWEST_JUDGED, _MOST_JUDGED = 100, 300
 _FEWEST_CORRECTIONS = 10
@@ -25,7 +25,11 @@ class LateLabels:
     """
 
     def __init__(
-        self, connection: Redis, model: Model, labels: Mapping[str, Outcome], unlisted: set[str]
+        self,
+        connection: Connection,
+        model: Model,
+        labels: Mapping[str, Outcome],
+        unlisted: set[str],
     ) -> None:
         """The `unlisted` texts were classified without an id, and are known only from the review list."""
         self._connection, self._model, self.labels = connection, model, labels
@@ -43,11 +47,9 @@ class LateLabels:
         trusted = self._trusted_predictions() if listed else set()
         self.chosen -= {i for i, label in listed.items() if label.predicted in trusted}
 
-    def commands(self) -> list[bytes]:
+    def commands(self) -> list[Command]:
         """The writes that let later steps judge their labels together with these."""
-        name, kept = keys.late_labels(self._model.generation), self._late[-_FEWEST_JUDGED:]
-        adding = command("RPUSH", name, [label.encode() for label in kept])
-        return adding and adding + command("LTRIM", name, [-_FEWEST_JUDGED, -1])
+        return traffic.adding_late_labels(self._model.generation, self._late, _FEWEST_JUDGED)
 
     def _audits_are_random(self) -> bool:
         answered = {self.labels[i].number: self.labels[i] for i in self.audited}

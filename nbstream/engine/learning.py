@@ -1,19 +1,19 @@
 """Learn a batch: plan each step, wait for the batch's turn, commit."""
 
+import math
 import time
 from collections.abc import Callable
 
-import msgspec
-
+from nbstream.core.rows import text_id
 from nbstream.engine import refit
-from nbstream.engine.plan import ALL_NEW, Plan, read_facts
-from nbstream.engine.replica import Fit, Replica
-from nbstream.engine.steps import INTERRUPTIONS, Rows, cut, log_error, work_through
-from nbstream.rows import text_id
-from nbstream.store import log, wire
-from nbstream.store.lease import Lease
+from nbstream.engine.plan import ALL_NEW, Plan, read_view
+from nbstream.engine.rebuilding import Rebuilding
+from nbstream.engine.replica import Replica
+from nbstream.engine.steps import Rows, cut, is_interruption, log_error, work_through
+from nbstream.model.counts import NegativeCountError
+from nbstream.store import rebuilds, wire
+from nbstream.store.lease import Lease, LeaseLostError, Turn
 from nbstream.text.fingerprint import fingerprints, in_holdout
-from nbstream.text.tally import NO_COUNTS
 
 # Redis serves nobody else during a commit. This much text keeps one near 100 ms or, while callers wait
 # for predictions, 50 ms. A longer one writes fewer counts per text.
@@ -21,37 +21,56 @@ _STEP_BYTES, _SHORT_STEP_BYTES = 750_000, 350_000
 # A model under both of these learns the rest of a batch before its holdout texts are scored.
 _SMALL_MODEL_BATCHES, _SMALL_MODEL_TEXTS = 3, 9000
 _BULK_ROWS = 1000
+_TURN_SECONDS = 0.1  # After this long, a batch of several steps lets another model go first.
 
 
 class Learning:
-    """One worker's run at one learn batch. `classify` does a waiting classify batch."""
+    """One worker's run at one learn batch.
+
+    `replica_of` gives the replica of one of the model's generations. `classify` does a waiting
+    classify batch.
+    """
 
     def __init__(
-        self, lease: Lease, replica: Callable[[], Replica], classify: Callable[[], None]
+        self, lease: Lease, replica_of: Callable[[str], Replica], classify: Callable[[], None]
     ) -> None:
-        self._lease, self._replica, self._classify = lease, replica, classify
+        self._lease, self._replica_of, self._classify = lease, replica_of, classify
         self._texts = list(lease.batch.texts)
         given = zip(lease.batch.ids or [None] * lease.size, self._texts, strict=False)
         self._ids = [identifier or text_id(text) for identifier, text in given]
-        self._plans: dict[int, Plan] = {}  # by their first row
-        self._needing_no_fit: set[int] = set() if lease.batch.scored else set(range(lease.size))
-        self._load = refit.Load.NONE
+        self._plans: dict[int, Plan] = {}  # They go by their first row.
+        self._needing_no_fit: set[int] = set()
+        self._turn = Turn(go=False)
+        self._make_way_at = math.inf
         self._step_bytes = _SHORT_STEP_BYTES if lease.in_demand else _STEP_BYTES
 
     def run(self) -> None:
-        work_through(self._lease, self._divide, self._attempt, self._give_up)
-        if not self._lease.closed:
+        lease = self._lease
+        if lease.pending():
+            work_through(lease, self._divide, self._attempt, self._give_up)
+        if lease.closed:
+            return
+        self._await_turn()
+        rebuild = (
+            rebuilds.current(lease.connection, lease.model) if self._turn.is_rebuilding else None
+        )
+        if rebuild:
+            Rebuilding(lease, rebuild, self._replica_of, self._has_turn).run()
             self._await_turn()
-            self._refit(forced=self._lease.batch.refit == "yes")
-            self._record_only([], last=True)
+        if lease.batch.refit != "no" and not (rebuild and rebuild.batch == lease.id):
+            self._refit(forced=lease.batch.refit == "yes")
+        self._record_only([], last=True)
+
+    def _replica(self) -> Replica:
+        return self._replica_of(self._lease.generation)
 
     def _ids_of(self, rows: Rows) -> list[str]:
         return list(map(self._ids.__getitem__, rows))
 
     def _divide(self, rows: Rows) -> list[Rows]:
-        """Also plans the steps, if another batch is ahead.
+        """Cut the rows into steps. If another batch is ahead, plan them meanwhile.
 
-        Redis answers nothing during that one's commit, so those plans must not ask it.
+        Redis answers nothing during that one's commit, so these plans must not ask it anything.
         """
         lease, replica = self._lease, self._replica()
         replica.take_in_own()
@@ -61,9 +80,9 @@ class Learning:
         small = min(_SMALL_MODEL_BATCHES * len(rows), _SMALL_MODEL_TEXTS)
         # After a crash, no text may be touched before `begin_rows`.
         looks_ahead = not (keep_last or lease.has_crashed)
-        if keep_last:  # the holdout must be scored by a model of about the same age
+        if keep_last:  # The holdout must be scored by a model of about the same age.
             groups = list(cut(rows, [1] * len(rows), max(50, keep_last // 4)))
-        elif looks_ahead and lease.batch.scored and replica.texts + lease.rows_ahead < small:
+        elif looks_ahead and replica.texts + lease.rows_ahead < small:
             groups = self._sampled_last(replica, rows)
             self._needing_no_fit.update(groups[0])
         sizes = lease.batch.texts.sizes()
@@ -72,13 +91,13 @@ class Learning:
             for own in groups
             for step in cut(own, map(sizes.__getitem__, own), self._step_bytes)
         ]
-        for step in steps if looks_ahead and lease.rows_ahead and not lease.batch.textless else ():
-            self._plans[step[0]] = Plan(lease, replica, step, self._ids_of(step), ALL_NEW)
+        if looks_ahead and lease.rows_ahead and not lease.batch.actions:
+            self._plans = {s[0]: Plan(lease, replica, s, self._ids_of(s), ALL_NEW) for s in steps}
         return steps
 
     def _sampled_last(self, replica: Replica, rows: Rows) -> list[Rows]:
         """Let a small model learn the rest of the batch before it is scored, keeping each id's order."""
-        ids, textless = self._ids, set(self._lease.batch.textless)
+        ids, textless = self._ids, set(self._lease.batch.actions)
         tokens = replica.tokeniser([self._texts[row] for row in rows])
         sampled = in_holdout(fingerprints(tokens), replica.model.settings.holdout).tolist()
         early = {
@@ -88,17 +107,30 @@ class Learning:
 
     def _attempt(self, rows: Rows, last: bool) -> None:
         lease, replica, ids = self._lease, self._replica(), self._ids_of(rows)
-        plan = self._plans.pop(rows[0], None) if rows else None
+        plan = self._plans.pop(rows[0], None)
         self._await_turn()
-        if not rows or rows[0] not in self._needing_no_fit:
+        if self._turn.is_other_model_waiting and time.monotonic() > self._make_way_at:
+            raise LeaseLostError
+        started = time.monotonic()
+        if rows[0] not in self._needing_no_fit:
             self._refit()
         replica.catch_up(lease.tip)
         # Rows that relabel or forget much text raise here, and `work_through` halves them.
-        facts = read_facts(lease, replica, ids, 2 * self._step_bytes)
-        if plan is None or not plan.holds(rows, facts, replica.labels):
+        view = read_view(lease, replica, ids, 2 * self._step_bytes)
+        if plan is None or not plan.holds(rows, view, replica.labels):
             lease.begin_rows()
-            plan = Plan(lease, replica, rows, ids, facts)
-        plan.record(last=last and lease.batch.refit == "no")
+            plan = Plan(lease, replica, rows, ids, view)
+        try:
+            plan.record(last=last and lease.batch.refit == "no")
+        except NegativeCountError:
+            planned_at = replica.tip
+            replica.catch_up()
+            if (
+                replica.tip != planned_at
+            ):  # The counts were out of date, as after a failover, and not wrong.
+                raise LeaseLostError from None
+            raise
+        self._make_way_at = min(self._make_way_at, started + _TURN_SECONDS)
 
     def _give_up(self, rows: Rows, reason: str, last: bool) -> None:
         self._await_turn()
@@ -106,14 +138,18 @@ class Learning:
 
     def _has_turn(self) -> bool:
         """Ask for the turn, and let a waiting classify batch go first either way."""
-        turn = self._lease.turn()
-        if turn.learn_waiting and self._lease.size >= _BULK_ROWS:
-            self._load = refit.Load.BULK
-        else:
-            self._load = refit.Load(turn.learn_waiting or turn.classify_waiting)
-        if turn.classify_waiting:
+        self._turn = self._lease.turn()
+        if self._turn.is_classify_waiting:
             self._classify()
-        return turn.go
+        return self._turn.go
+
+    def _load(self) -> refit.Load:
+        turn = self._turn
+        if turn.is_followed and self._lease.size >= _BULK_ROWS:
+            return refit.Load.BULK
+        return refit.Load(
+            turn.is_followed or turn.is_classify_waiting or turn.is_other_model_waiting
+        )
 
     def _await_turn(self) -> None:
         started = time.monotonic()
@@ -124,24 +160,15 @@ class Learning:
         try:
             replica = self._replica()
             replica.catch_up(self._lease.tip)
-            has_time = forced or refit.has_time(replica, self._load)
+            has_time = forced or refit.has_time(replica, self._load())
             if not (has_time and refit.is_stale(replica, thrifty=not forced)):
                 return
-            fit = refit.refit(replica, self._has_turn)
-        except INTERRUPTIONS:
-            raise
-        except Exception as error:  # noqa: BLE001  # the old blend still works, and no row is at fault
+            refit.record(self._lease, replica, refit.refit(replica, self._has_turn))
+        except Exception as error:
+            if is_interruption(error):
+                raise
+            # The old blend still works, and no row is at fault.
             log_error(f"refitting model {self._lease.model} failed", error)
-        else:
-            self._record_fit(replica, fit)
-
-    def _record_fit(self, replica: Replica, fit: Fit) -> None:
-        """The log gets an empty entry, which tells the other replicas to look again."""
-        with self._lease.begin_commit(replica.place.tip) as commit:
-            commit.bookkeeping.state = ["fit", msgspec.json.encode(fit).decode(), "surprise", ""]
-            logged = log.append(commit, self._lease.generation, replica.place, NO_COUNTS)
-            self._lease.record([], wire.Reply(), commit.end, keep_failed={}, last=False)
-        self._lease.tip = logged.place.tip
 
     def _record_only(self, rows: Rows, reason: str = "", *, last: bool) -> None:
         """A step that changes nothing in the model: it fails `rows`, or just closes."""

@@ -7,14 +7,16 @@ from enum import IntEnum
 
 import numpy as np
 
-from nbstream.engine.replica import Fit, Replica
+from nbstream.engine.replica import Replica
 from nbstream.model import fitting
-from nbstream.model.blend import Blend
+from nbstream.model.blend import Blend, Surprise
 from nbstream.model.fairness import grouped
 from nbstream.model.held_out import Sample, sample_size
 from nbstream.model.regression import GiveWay
-from nbstream.store import keys, ledger
-from nbstream.store.lease import LeaseLostError
+from nbstream.model.tally import NO_COUNTS
+from nbstream.store import counts, fits, ledger, log, wire
+from nbstream.store.fits import Fit
+from nbstream.store.lease import Lease, LeaseLostError
 from nbstream.store.ledger import Entry
 from nbstream.text.fingerprint import copy_fields, fingerprints, in_holdout
 
@@ -55,7 +57,7 @@ def _is_outdated(replica: Replica) -> bool:
 def is_stale(replica: Replica, *, thrifty: bool = False) -> bool:
     """Whether the labels call for a refit. If `thrifty`, enough must have come to be worth its cost."""
     fit, progress, labels = replica.fit, replica.progress, len(replica.classifier.labels)
-    if replica.model.settings.algorithm != "auto" or labels < 2:
+    if not replica.classifier.algorithm.is_fitted or labels < 2:
         return fit.blend is not None
     changes = progress.changes - fit.at.changes
     if _is_outdated(replica):
@@ -72,15 +74,20 @@ def is_stale(replica: Replica, *, thrifty: bool = False) -> bool:
 def has_time(replica: Replica, load: Load) -> bool:
     """Whether a fit would keep within the share of time that fits may take from other work."""
     wait = _BULK_WAIT * replica.fit.seconds if load == Load.BULK else 0
-    return load == Load.NONE or replica.now() >= replica.fit.next_at + wait
+    left = replica.fit.next_at - replica.now()
+    has_clock_stepped_back = left > 1 + replica.fit.seconds / _TIME_SHARE
+    return load == Load.NONE or left + wait <= 0 or has_clock_stepped_back
 
 
 def _sample(replica: Replica, entries: Sequence[Entry]) -> Sample:
     settings, texts = replica.model.settings, [entry.text for entry in entries]
     prints = fingerprints(replica.tokeniser(texts))
-    name = keys.copies(replica.model.generation)
-    stored = replica.connection.hmget(name, copy_fields(prints)) if texts else []
-    copies = [int(count or 1) for count in stored]
+    copies = [
+        count or 1
+        for count in counts.copies(
+            replica.connection, replica.model.generation, copy_fields(prints)
+        )
+    ]
     if settings.strict_holdout:  # These texts gave no counts, so there is nothing to leave out.
         copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
     return Sample(texts, [entry.label for entry in entries], copies)
@@ -107,12 +114,12 @@ def _followed(replica: Replica, steady: Blend, give_way: GiveWay) -> Blend:
     wanted = min(fitting.LATEST_TEXTS, sample_size(replica.classifier))
     for count in (wanted, min(ledger.LATEST_KEPT, 5 * wanted)):
         latest = ledger.latest(replica.connection, replica.model.generation, count)
-        mixed = np.flatnonzero(~grouped([entry.label for _, entry in latest]))[-wanted:].tolist()
+        mixed = np.flatnonzero(~grouped([entry.label for entry in latest]))[-wanted:].tolist()
         if len(latest) < count or 2 * len(mixed) >= wanted:
             break
-    arrivals = np.array([latest[place][0] for place in mixed], np.int64)
+    arrivals = np.array([latest[place].arrival for place in mixed], np.int64)
     existed = arrivals[:, None] >= [replica.labels[label].since for label in steady.labels]
-    sample = _sample(replica, [latest[place][1] for place in mixed])
+    sample = _sample(replica, [latest[place] for place in mixed])
     return fitting.follow(replica.classifier, steady, sample, existed, give_way)
 
 
@@ -135,3 +142,14 @@ def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
     seconds, now = time.process_time() - started, replica.now()
     next_at = min(max(last.next_at, now - _BURST_SECONDS), now) + seconds / _TIME_SHARE
     return Fit(blend, replica.progress, steady, steady_at, texts, next_at, seconds)
+
+
+def record(lease: Lease, replica: Replica, fit: Fit) -> None:
+    """Store a fit. The log gets an empty entry, which tells the other replicas to look again."""
+    generation = replica.model.generation
+    with lease.begin_commit(generation, replica.place.tip) as commit:
+        commit.bookkeeping.state = fits.encode(fit=fit, surprise=Surprise())
+        logged = log.append(commit, generation, replica.place, NO_COUNTS)
+        lease.record([], wire.Reply(), commit.end, keep_failed={}, last=False)
+    if generation == lease.generation:
+        lease.tip = logged.place.tip

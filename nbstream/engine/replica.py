@@ -2,52 +2,27 @@
 
 import time
 
-import msgspec
 import numpy as np
 
-from nbstream.model.blend import Blend, Surprise
+from nbstream.model.blend import Surprise
 from nbstream.model.classifier import Classifier
-from nbstream.store import keys, ledger, log, models, scripts
-from nbstream.store.connection import Redis, RestartedError, on_one_server
+from nbstream.model.tally import NamedCounts
+from nbstream.store import counts, log
+from nbstream.store.connection import Connection
+from nbstream.store.errors import RestartedError
+from nbstream.store.fits import Fit, Progress
 from nbstream.store.lease import LeaseLostError
 from nbstream.store.models import Model
 from nbstream.store.wire import LabelTotals
-from nbstream.text.tally import NamedCounts
 from nbstream.text.tokens import Tokeniser
 
 _PAGES_BETWEEN_LOG_READS = 20
+_FIXED_BYTES, _JIEBA_BYTES = 20_000, 50 << 20
 _NOWHERE = log.Place(-1, b"")
 
 
-class Progress(msgspec.Struct, frozen=True):
-    """How many texts a model has ever taken in or given up, and how many labels were taken back.
-
-    `skew` sums, over the chosen texts, the millionths by which each made its label grow.
-    """
-
-    changes: int = 0
-    retracted: int = 0
-    skew: int = 0
-
-
-class Fit(msgspec.Struct):
-    """The blend in use, and the steady one that it was made from.
-
-    `at` is the model's progress at this fit, and `steady_at` at the steady one's, when it held
-    `texts` texts. This fit took `seconds`, and busy workers put the next off until `next_at`.
-    """
-
-    blend: Blend | None = None
-    at: Progress = Progress()
-    steady: Blend | None = None
-    steady_at: Progress = Progress()
-    texts: int = 0
-    next_at: float = 0
-    seconds: float = 0
-
-
 class Replica:
-    def __init__(self, connection: Redis, worker: str, model: Model) -> None:
+    def __init__(self, connection: Connection, worker: str, model: Model) -> None:
         self.connection, self.model = connection, model
         self._worker = worker
         self.tokeniser = Tokeniser(model.settings)
@@ -57,7 +32,6 @@ class Replica:
         self.progress = Progress()
         #: How surprising the labels have been since the last fit.
         self.surprise = Surprise()
-        self.caught_up_at = 0.0
         #: The end of the log as far as `classifier` reflects it; None while that is incomplete.
         self.tip: bytes | None = None
         #: How far `classifier.counts` has followed the log.
@@ -73,6 +47,12 @@ class Replica:
     @property
     def is_loaded(self) -> bool:
         return self._loaded and self.classifier.counts.is_whole
+
+    @property
+    def nbytes(self) -> int:
+        """About how much memory it takes."""
+        own = _JIEBA_BYTES * bool(self.model.settings.user_dict) + _FIXED_BYTES
+        return self.classifier.counts.nbytes + self.classifier.scorer.nbytes + own
 
     def now(self) -> float:
         """The time by Redis's clock, which all workers share."""
@@ -96,10 +76,14 @@ class Replica:
                 self._loaded = False
         if self.place.tip != before:
             self.classifier.update(self.labels, self.fit.blend)
-        self.tip, self.caught_up_at = self.place.tip, time.monotonic()
+        self.tip = self.place.tip
 
-    def note_own(self, entry: log.Change) -> None:
-        """This worker has just committed the log's next entry, so need not read it back."""
+    def acknowledge(self) -> log.Head | None:
+        """Tell Redis how far this replica has read, so that it can drop the log up to there."""
+        return log.head(self.connection, self.model.generation, self._worker, self.place.position)
+
+    def note_own(self, entry: log.Change | None) -> None:
+        """This worker has just committed the log's next entry, if any, and so need not read it back."""
         self._own = entry
 
     def take_in_own(self) -> None:
@@ -118,35 +102,33 @@ class Replica:
         """Scan the counts while others write: the log then overwrites whatever was read too early."""
         self._loaded, self.place = False, _NOWHERE
         self.classifier = Classifier(self.model.settings, self.tokeniser)
-        with on_one_server(self.connection):
-            self._follow_log()
-            for label in list(self.labels):
-                self._scan(label)
-            self._follow_log()
+        self._follow_log()
+        for label in list(self.labels):
+            self._scan(label)
+        self._follow_log()
         self._loaded = True
 
     def _scan(self, label: str) -> None:
-        pages = ledger.pages(self.connection, keys.counts(self.model.generation, label))
-        for number, page in enumerate(pages, 1):
+        for number, page in enumerate(
+            counts.of_label(self.connection, self.model.generation, label), 1
+        ):
             names = b"\n".join([*page, b""])
-            counts = np.fromiter(map(int, page.values()), np.int64, len(page))
-            self.classifier.counts.store(NamedCounts({label: len(page)}, names, counts))
+            values = np.fromiter(map(int, page.values()), np.int64, len(page))
+            self.classifier.counts.store(NamedCounts({label: len(page)}, names, values))
             if number % _PAGES_BETWEEN_LOG_READS == 0:
                 self._follow_log()
 
     def _follow_log(self) -> None:
-        connection, generation = self.connection, self.model.generation
-        reply = scripts.run(connection, "follow_log", generation, self._worker, self.place.position)
-        if reply is None:
-            raise LeaseLostError  # the model was dropped, or replaced by an import
-        now, (position, tip, fit, surprise, *progress), labels = reply
-        self._clock_offset = float(now) - time.time()
-        end = log.Place(int(position or 0), tip)
+        if (head := self.acknowledge()) is None:
+            raise LeaseLostError  # The model was dropped, or a rebuild has replaced this generation.
+        self._clock_offset = head.now - time.time()
         if self.place == _NOWHERE:
-            self.place = end
-        for entry in log.read(connection, generation, self.place, end):
+            self.place = head.end
+        for entry in log.read(self.connection, self.model.generation, self.place, head.end):
             self._take_in(entry)
-        self.labels = models.decode_labels(scripts.as_dict(labels))
-        self.progress = Progress(*(int(total or 0) for total in progress))
-        self.surprise = msgspec.json.decode(surprise or b"{}", type=Surprise)
-        self.fit = msgspec.json.decode(fit, type=Fit) if fit else Fit()
+        self.labels, self.progress, self.fit, self.surprise = (
+            head.labels,
+            head.progress,
+            head.fit,
+            head.surprise,
+        )

@@ -1,71 +1,76 @@
-"""One worker's engine: its replicas, and the doing of batches."""
+"""One worker's engine: it takes batches and does them."""
 
+import logging
 import time
+from collections.abc import Collection, Sequence
 from contextlib import suppress
+from functools import partial
 
-from nbstream.engine import refit
+from nbstream.core.rows import QueueName
 from nbstream.engine.classifying import classify_batch
 from nbstream.engine.learning import Learning
-from nbstream.engine.replica import Replica
-from nbstream.errors import ModelError
-from nbstream.store import keys, models, scripts, wire
-from nbstream.store.connection import Redis
-from nbstream.store.keys import Lane
-from nbstream.store.lease import Lease, LeaseLostError
+from nbstream.engine.replicas import Replicas
+from nbstream.store import batches, wire
+from nbstream.store.connection import Connection
+from nbstream.store.lease import Lease, LeaseLostError, SuspendedError
+from nbstream.store.models import UnknownVersionError
 
-_FRESH_SECONDS = 0.25
-_UNUSED_SECONDS = 3600
+logger = logging.getLogger(__name__)
+
+_DECLINE_SECONDS = 10
 
 
 class Runner:
-    def __init__(self, connection: Redis, worker: str) -> None:
-        self._connection, self._worker = connection, worker
-        self._replicas: dict[str, Replica] = {}
-        self._used_at: dict[str, float] = {}
+    """It serves `queues` in turn, with replicas of at most `budget` bytes in all."""
 
-    def run(self, lane: Lane) -> None:
-        """Do the oldest waiting batch of a lane, if there is one."""
-        if (lease := Lease.claim(self._connection, self._worker, lane)) is None:
-            return
-        with suppress(LeaseLostError):
-            if lane == "learn":
-                Learning(lease, lambda: self._replica(lease), lambda: self.run("classify")).run()
+    def __init__(
+        self, connection: Connection, worker: str, queues: Sequence[QueueName], budget: int
+    ) -> None:
+        self._connection, self._queues = connection, list(queues)
+        self._claimant = wire.Claimant(worker)
+        self._replicas = Replicas(connection, worker, budget)
+
+    def run_next(self) -> bool:
+        """Do a batch and give True. If none is waiting, ask for the bell to be rung when one is."""
+        if (
+            lease := Lease.claim(self._connection, self._claimant, self._queues, listens=True)
+        ) is None:
+            return False
+        self._queues.sort(key=lease.queue.__eq__)
+        self._run(lease)
+        self._replicas.keep_to_budget()
+        return True
+
+    def tend(self, unread_logs: Collection[str], serving: Collection[str]) -> None:
+        """Between batches, keep the replicas up to date, and ask for the refits that are due."""
+        declined = self._claimant.declined
+        self._claimant.declined = {
+            model: until for model, until in declined.items() if until > time.monotonic()
+        }
+        for model in self._replicas.tend(unread_logs, serving):
+            if not batches.are_open(self._connection, model, "learn"):
+                batch = wire.Batch.of([], refit="yes")
+                header = wire.Header.of("learn", batch, packed := batch.packed(), 0, awaited=False)
+                batches.submit(self._connection, model, header, packed)
+
+    def _run(self, lease: Lease) -> None:
+        replica_of, refusal = partial(self._replicas.get, lease.model), ""
+        try:
+            lease.read()
+            if lease.queue == "learn":
+                Learning(lease, replica_of, self._classify_meanwhile).run()
             else:
-                classify_batch(lease, lambda: self._replica(lease))
-        lease.release()
+                classify_batch(lease, partial(replica_of, lease.generation))
+        except LeaseLostError:
+            pass
+        except UnknownVersionError as error:
+            logger.warning("Left to another worker: %s", refusal := str(error))
+            self._claimant.declined[lease.model] = time.monotonic() + _DECLINE_SECONDS
+        lease.release(refusal)
 
-    def tend_replicas(self) -> None:
-        """Between batches: follow the log, ask for a refit that is due, and drop what is not needed."""
-        for generation, replica in list(self._replicas.items()):
-            if time.monotonic() - replica.caught_up_at < _FRESH_SECONDS:
-                continue
-            with suppress(LeaseLostError):
-                if time.monotonic() - self._used_at[generation] < _UNUSED_SECONDS:
-                    replica.catch_up()
-                    if refit.is_stale(replica) and refit.has_time(replica, refit.Load.QUEUED):
-                        self._request_refit(replica.model.name)
-                    continue
-            self._connection.hdel(keys.log_readers(generation), self._worker)
-            del self._replicas[generation], self._used_at[generation]
-
-    def _request_refit(self, model: str) -> None:
-        if not self._connection.exists(keys.open_batches(model, "learn")):
-            batch = wire.Batch.of([], refit="if_cheap")
-            header = wire.Header.of("learn", batch, awaited=False)
-            scripts.run(self._connection, "submit", model, wire.pack(header), wire.pack(batch))
-
-    def _replica(self, lease: Lease) -> Replica:
-        replica = self._replicas.get(lease.generation)
-        if replica is None:
-            try:
-                model = models.load(self._connection, lease.model, lease.generation)
-            except ModelError:
-                if models.generation_of(self._connection, lease.model) != lease.generation:
-                    raise LeaseLostError from None
-                raise
-            replica = self._replicas[lease.generation] = Replica(
-                self._connection, self._worker, model
-            )
-        replica.model.name = lease.model  # an imported generation was built under another name
-        self._used_at[lease.generation] = time.monotonic()
-        return replica
+    def _classify_meanwhile(self) -> None:
+        with suppress(SuspendedError):
+            if "classify" in self._queues and (
+                lease := Lease.claim(self._connection, self._claimant, ["classify"])
+            ):
+                self._run(lease)

@@ -2,11 +2,10 @@
 
 import numpy as np
 
+from nbstream.engine.change import LedgerChange
 from nbstream.engine.late_labels import LateLabels
 from nbstream.engine.replica import Replica
-from nbstream.jit import Array
 from nbstream.model.blend import Surprise
-from nbstream.store.ledger import Entry
 from nbstream.store.outcomes import Outcome
 from nbstream.store.wire import NewOutcome
 from nbstream.text.fingerprint import copy_fields, in_holdout
@@ -17,17 +16,9 @@ _MOST_WATCHED = 100
 class Scoring:
     """It can be made at any time. Its methods need the batch's turn and an up-to-date replica."""
 
-    def __init__(
-        self,
-        replica: Replica,
-        added: dict[str, Entry],
-        prints: Array,
-        late: LateLabels,
-        fair: list[Entry],
-    ) -> None:
-        """`prints` are the fingerprints of the `added` texts. The `fair` ones were not chosen."""
-        self._replica, ids = replica, list(added)
-        scored = in_holdout(prints, replica.model.settings.holdout)
+    def __init__(self, replica: Replica, change: LedgerChange, late: LateLabels) -> None:
+        self._replica, added, prints = replica, change.added, change.fingerprints
+        ids, scored = list(added), in_holdout(prints, replica.model.settings.holdout)
         if late.labels:  # Moderators label what looks wrong, so only an audit can be a fair sample.
             for place, identifier in enumerate(ids):
                 if identifier in late.labels:
@@ -38,7 +29,11 @@ class Scoring:
             first_with.setdefault(field, ids[place])
         self._audits = {f: late.labels[i] for f, i in first_with.items() if i in late.audited}
         self._sampled = {f: added[i] for f, i in first_with.items() if i not in late.audited}
-        self._watched = fair[-_MOST_WATCHED:] if replica.model.settings.algorithm == "auto" else []
+        self._watched = (
+            [*change.arrivals.values()][-_MOST_WATCHED:]
+            if replica.classifier.algorithm.is_fitted
+            else []
+        )
         entries = [*self._sampled.values(), *self._watched]
         self._features = replica.classifier.features([entry.text for entry in entries])
 
@@ -54,8 +49,8 @@ class Scoring:
         for (field, entry), best in zip(
             self._sampled.items(), sampled.argmax(axis=1).tolist(), strict=True
         ):
-            outcome = Outcome(entry.number, classifier.labels[best], actual=entry.label, time=now)
-            found.append(NewOutcome(field, entry.number, outcome.encode(), is_audit=False))
+            outcome = Outcome(entry.arrival, classifier.labels[best], actual=entry.label, time=now)
+            found.append(NewOutcome(field, entry.arrival, outcome.encode(), is_audit=False))
         columns = {label: column for column, label in enumerate(classifier.labels)}
         return found, Surprise.of(
             watched, [columns.get(entry.label, -1) for entry in self._watched]

@@ -7,23 +7,24 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import accumulate
 
-import redis
-
-from nbstream.errors import ModelError
-from nbstream.store.connection import CONNECTION_ERRORS
+from nbstream.store.errors import is_refusal, reason_of
 from nbstream.store.lease import Lease, LeaseLostError
+from nbstream.store.models import UnknownVersionError
 
 logger = logging.getLogger(__name__)
 
 Rows = Sequence[int]
-#: Errors that say nothing about the rows: the batch stays open, for this worker or another.
-INTERRUPTIONS = (*CONNECTION_ERRORS, redis.ReadOnlyError, LeaseLostError)
+
+
+def is_interruption(error: Exception) -> bool:
+    """Whether an error says nothing about the rows, so that the batch stays open for another try."""
+    return isinstance(error, LeaseLostError | UnknownVersionError) or is_refusal(error)
 
 
 def log_error(what: str, error: Exception) -> None:
-    """Log where an error came from but not its message, which may quote a user's text."""
-    where = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("%s: %s\n%s", what, type(error).__name__, where.rstrip())
+    """Log where an error came from, but no message that may quote a user's text."""
+    where = "" if is_refusal(error) else "\n" + "".join(traceback.format_tb(error.__traceback__))
+    logger.error("%s: %s%s", what, reason_of(error), where.rstrip())
 
 
 def cut(rows: Rows, weights: Iterable[int], limit: int) -> Iterator[Rows]:
@@ -46,21 +47,22 @@ def work_through(
     Both callbacks must record a step, and are told whether it is the last.
     """
     pending = lease.pending()
-    if lease.damaged:
+    if lease.is_damaged:
         give_up(pending, "the batch's rows were deleted or overwritten in Redis", True)
         return
     if lease.next_row_kills:
         give_up(pending[:1], "workers kept dying on this row", len(pending) <= 1)
         if not (pending := pending[1:]):
             return
-    if lease.needs_care:
+    if lease.row_by_row:
         parts: deque[Rows] = deque([row] for row in pending)
     else:
         try:
             parts = deque(divide(pending))
-        except INTERRUPTIONS:
-            raise
-        except Exception:  # noqa: BLE001  # `attempt` will meet it again, and narrow it down
+        except Exception as error:
+            if is_interruption(error):
+                raise
+            # `attempt` will meet the error again, and narrow it down.
             parts = deque([pending])
     parts = parts or deque([pending])
 
@@ -68,11 +70,9 @@ def work_through(
         rows = parts.popleft()
         try:
             attempt(rows, not parts)
-        except INTERRUPTIONS:
-            raise
-        except ModelError as error:
-            give_up(rows, str(error), not parts)
-        except Exception as error:  # noqa: BLE001
+        except Exception as error:
+            if is_interruption(error):
+                raise
             if len(rows) > 1:
                 parts.extendleft([rows[len(rows) // 2 :], rows[: len(rows) // 2]])
             else:

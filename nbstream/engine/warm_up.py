@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
+from nbstream.core.settings import Settings
 from nbstream.model.blend import MANY_LABELS
 from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
-from nbstream.schema import Settings
+from nbstream.model.tally import tally
 from nbstream.store.commands import setting_counts
-from nbstream.text.tally import tally
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]

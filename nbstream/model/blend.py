@@ -1,17 +1,17 @@
 """The blend: how much `auto` trusts each kind of evidence, and each label's bias."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import reduce
 from importlib.resources import files
 
 import msgspec
 import numpy as np
 
-from nbstream.jit import Array
-from nbstream.model.algorithms import KINDS
+from nbstream.core.jit import Array
 from nbstream.text.hashing import VIEWS
 
+KINDS = 8  # of evidence
 MANY_LABELS = 10
 _SHARE_TOLERANCE = 1.5
 _SHARE_STEP = 0.004
@@ -95,12 +95,12 @@ def damping(words: Array) -> Array:
     return np.asarray(1 / np.sqrt(1.0 + words))
 
 
-def shares_of(words: Mapping[str, int]) -> Array:
+def shares_of(words: Array) -> Array:
     """Each label's share of all words, rounded to steps of 0.4%.
 
     Between two steps, a feature's weights depend on its own counts alone, so they can be cached.
     """
-    smoothed = np.fromiter(words.values(), np.float64, len(words)) + 1
+    smoothed = words + 1.0
     rounded = np.exp(np.round(np.log(smoothed / smoothed.sum()) / _SHARE_STEP) * _SHARE_STEP)
     return np.asarray(rounded / rounded.sum())
 

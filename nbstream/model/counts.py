@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from nbstream.jit import Array
+from nbstream.core.jit import Array
 from nbstream.model.table import (
     EMPTIED,
     LIVE,
@@ -17,11 +17,15 @@ from nbstream.model.table import (
     read_rows,
     write,
 )
+from nbstream.model.tally import NamedCounts
 from nbstream.text.grams import grams_of
 from nbstream.text.hashing import VIEWS, WORD
 from nbstream.text.names import joined, listed, parse, spell_again
-from nbstream.text.tally import NamedCounts
 from nbstream.text.tokens import Tokens
+
+
+class NegativeCountError(ArithmeticError):
+    """More was taken from a count than it held."""
 
 
 class Counts:
@@ -45,6 +49,10 @@ class Counts:
     def vocabulary(self) -> int:
         """How many words have a count under some label."""
         return int(self._table.used[VOCABULARY])
+
+    @property
+    def nbytes(self) -> int:
+        return sum(part.nbytes for part in self._table) + self._words.tell()
 
     @property
     def is_wasteful(self) -> bool:
@@ -87,9 +95,17 @@ class Counts:
             self._unsettled, self.is_whole = None, False
             raise
 
-    def after(self, changes: NamedCounts, keys: Array) -> NamedCounts:
-        """The counts that `changes` would lead to. `keys` are those of its names."""
+    def after(self, changes: NamedCounts, keys: Array, *, approximate: bool = False) -> NamedCounts:
+        """The counts that `changes` would lead to. `keys` are those of its names.
+
+        Only `approximate` counts, which another tokeniser made, may lack what is taken from them.
+        """
         counts = self.under(keys, changes.sizes, changes.owners()) + changes.counts
+        if counts.min(initial=0) < 0 and not approximate:
+            raise NegativeCountError(
+                "a count would fall below zero, so the counts do not match the learned texts; "
+                "`nbstream rebuild` recounts them"
+            )
         return changes._replace(counts=np.maximum(0, counts))
 
     def under(self, keys: Array, labels: Iterable[str], places: Array) -> Array:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from nbstream.jit import Array
+from nbstream.core.jit import Array
 from nbstream.model.blend import DEFAULT_BLEND, Blend, LabelBlend, softmax
 from nbstream.model.classifier import Classifier
 from nbstream.model.held_out import HeldOut, Sample, hold_out

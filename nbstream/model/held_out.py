@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array
+from nbstream.core.jit import Array
 from nbstream.model.classifier import Classifier
 from nbstream.model.leaving_out import SIGNALS, LeavingOut
 from nbstream.model.regression import GiveWay

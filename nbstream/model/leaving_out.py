@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, prefetch, unsigned
-from nbstream.model.algorithms import KINDS, evidence
-from nbstream.model.blend import damping
+from nbstream.core.jit import Array, kernel, prefetch, unsigned
+from nbstream.model.algorithms.auto import evidence
+from nbstream.model.blend import KINDS, damping
 from nbstream.model.classifier import Classifier
 from nbstream.model.memo import Memo
 from nbstream.model.table import Table, find, look_ahead, read

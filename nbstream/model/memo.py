@@ -5,10 +5,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, prefetch, unsigned
+from nbstream.core.jit import Array, kernel, prefetch, unsigned
 from nbstream.text.hashing import home
 
 _MAX_ROWS = 1 << 18
+_FEWEST_ROWS = 256
 _ROW = _MAX_ROWS - 1
 _LOOKAHEAD = 16
 
@@ -46,12 +47,22 @@ def _claim_all(index: Array, salt: int, used: int, keys: Array, rows: Array, new
 
 
 class Memo:
-    """Row 0 stays all zeros. A key can lose its row to another, and then gets a new one."""
+    """Row 0 stays all zeros. A key can lose its row to another, and then gets a new one.
+
+    It starts small, and grows with its use up to `most_bytes`.
+    """
 
     def __init__(self, width: int, most_bytes: int) -> None:
-        size = min(_MAX_ROWS, most_bytes // (4 * width))
-        self.rows = np.zeros((size, width), np.float32)
-        self.index = np.zeros(1 << (size - 1).bit_length(), np.int64)
+        self._width, self._most = width, min(_MAX_ROWS, most_bytes // (4 * width))
+        self._resize(_FEWEST_ROWS)
+
+    @property
+    def nbytes(self) -> int:
+        return self.rows.nbytes + self.index.nbytes
+
+    def _resize(self, size: int) -> None:
+        self.rows = np.zeros((min(size, self._most), self._width), np.float32)
+        self.index = np.zeros(1 << (len(self.rows) - 1).bit_length(), np.int64)
         self.clear()
 
     def clear(self) -> None:
@@ -59,11 +70,16 @@ class Memo:
 
     def parts(self, start: int, stop: int) -> Iterator[slice]:
         """Cut a range of keys into parts, making room before each for all its keys to be new."""
-        step = len(self.rows) // 4
-        for first in range(start, stop, step):
-            if self.used + step > len(self.rows):
+        if len(self.rows) < min(stop - start, self._most):
+            self._resize(max(stop - start, 4 * len(self.rows)))
+        while start < stop:
+            if 4 * self.used > 3 * len(self.rows) and len(self.rows) < self._most:
+                self._resize(4 * len(self.rows))
+            elif 4 * self.used > 3 * len(self.rows):
                 self.clear()
-            yield slice(first, min(first + step, stop))
+            part = slice(start, min(start + len(self.rows) // 4, stop))
+            yield part
+            start = part.stop
 
     def claim(self, keys: Array) -> tuple[Array, Array, Array]:
         """Each key's row number, the places in `keys` of those that are new, and their rows to fill."""

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
-from nbstream.schema import LabelScores, Scores
+from nbstream.core.reports import LabelScores, Scores
 
 _Z_95 = 1.959964
 

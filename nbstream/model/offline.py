@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from nbstream.core.settings import Settings
 from nbstream.model.classifier import Classifier
 from nbstream.model.fitting import fit_steady
 from nbstream.model.held_out import Sample, sample_size
-from nbstream.schema import Settings
-from nbstream.text.tally import tally
+from nbstream.model.tally import tally
 from nbstream.text.tokens import Tokeniser
 
 
@@ -25,7 +25,7 @@ def train(
     counted = tally(settings, classifier.tokeniser(texts), labels)
     classifier.counts.store(counted.changes)
     classifier.update(counted.labels)
-    if settings.algorithm == "auto" and len(classifier.labels) > 1:
+    if classifier.algorithm.is_fitted and len(classifier.labels) > 1:
         sample = np.random.default_rng(seed).permutation(len(texts))[: sample_size(classifier)]
         _, places, sizes = np.unique(counted.fingerprints, return_inverse=True, return_counts=True)
         copies = sizes[places[sample]].tolist()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array
+from nbstream.core.jit import Array
 from nbstream.model.blend import softmax
 
 #: Called every few tens of milliseconds during long work. It must leave the counts as they are.

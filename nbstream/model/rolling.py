@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nbstream.core.reports import Drift, Fall, HistoryPoint, Scores
 from nbstream.model import drift, fairness, metrics
-from nbstream.schema import Drift, Fall, HistoryPoint, Scores
 
 #: Outcomes from format 1 say only whether they were right. Their labels begin with this.
 UNNAMED = "\t"

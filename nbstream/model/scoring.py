@@ -4,14 +4,10 @@ Each loop here makes one pass over many texts' features and hardly branches: a m
 costs several times a lookup, and stops the lookups after it from waiting for memory together.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 
-from nbstream.jit import Array, kernel, prefetch, unsigned
-from nbstream.model import algorithms
-from nbstream.model.algorithms import AUTO, KINDS, MULTINOMIAL
-from nbstream.model.blend import MANY_LABELS
+from nbstream.core.jit import Array, kernel, prefetch, unsigned
+from nbstream.model.algorithms.base import Algorithm
 from nbstream.model.counts import Counts
 from nbstream.model.memo import Memo, claim, entry_for, row_in
 from nbstream.model.table import Table, find, look_ahead, may_hold, pattern_of, read
@@ -20,38 +16,16 @@ from nbstream.text.grams import grams_of
 from nbstream.text.hashing import PAIR, WORD, home, view_of
 
 _MEMO_BYTES = 96 << 20
+_CELLS_AT_ONCE = 16_384
 _AT_ONCE = 2048  # this many keys stay in the processor's cache from one loop to the next
 
 
-class Rule(NamedTuple):
-    """What turns a feature's counts into its weights."""
-
-    algorithm: int
-    alpha: float
-    shares: Array
-    blend: Array
-
-
 @kernel
-def _weigh(
-    table: Table, columns: Array, rule: Rule, slots: Array, scratch: Array, out: Array
-) -> None:
-    """Write the weights of the features in `slots` and, after them, 1 if some label has it."""
-    counts, weights, kinds = scratch[0], scratch[1], scratch[2:]
+def _read_slots(table: Table, columns: Array, slots: Array, counts: Array, about: Array) -> None:
+    """Write the counts of the features in `slots`. `about` gets their views, and whether any is counted."""
     for index in range(len(slots)):
-        total = float(read(table, slots[index], columns, counts))
-        if total <= 0:  # smoothing a word that no label has would favour the smallest label
-            weights[:] = 0
-        elif rule.algorithm == AUTO:
-            blend = rule.blend[view_of(table.slots[slots[index], 0])]
-            algorithms.auto(counts, total, rule.shares, blend, kinds, weights)
-        elif rule.algorithm == MULTINOMIAL:
-            algorithms.multinomial(counts, rule.alpha, weights)
-        else:
-            algorithms.complement(counts, total, rule.alpha, weights)
-        for label in range(len(weights)):
-            out[index, label] = weights[label]
-        out[index, len(weights)] = total > 0
+        about[0, index] = view_of(table.slots[slots[index], 0])
+        about[1, index] = read(table, slots[index], columns, counts[index]) > 0
 
 
 @kernel
@@ -125,16 +99,23 @@ class Scorer:
     word, known or not, summed with its grams, which any change in the counts may alter.
     """
 
-    def __init__(self, counts: Counts) -> None:
-        self._counts, self._labels = counts, list[str]()
-        self._by_pattern = self._by_word = Memo(4, 1024)
+    def __init__(self, counts: Counts, algorithm: Algorithm) -> None:
+        self._counts, self._algorithm, self._labels = counts, algorithm, list[str]()
+        self.drop_caches()
 
-    def set_rule(self, labels: list[str], rule: Rule) -> None:
+    @property
+    def nbytes(self) -> int:
+        return self._by_pattern.nbytes + self._by_word.nbytes
+
+    def drop_caches(self) -> None:
+        width = max(4, len(self._labels) + 1)
+        self._by_pattern, self._by_word = Memo(width, _MEMO_BYTES), Memo(width, _MEMO_BYTES)
+
+    def weights_changed(self, labels: list[str]) -> None:
+        is_resized, self._labels = len(labels) != len(self._labels), labels
         self._by_pattern.clear()
-        if len(labels) != len(self._labels):
-            width = max(4, len(labels) + 1)
-            self._by_pattern, self._by_word = Memo(width, _MEMO_BYTES), Memo(width, _MEMO_BYTES)
-        self._labels, self._rule = labels, rule
+        if is_resized:
+            self.drop_caches()
 
     def counts_changed(self) -> None:
         self._columns = self._counts.columns(self._labels)
@@ -143,17 +124,14 @@ class Scorer:
     def sums(self, features: Features) -> tuple[Array, Array]:
         """Each text's summed weights per label, and how many of its features are known."""
         width = self._by_word.rows.shape[1]
-        # `auto` damps a long text's sums, so single precision will do, and many labels add twice as fast.
-        is_single = self._rule.algorithm == AUTO and len(self._labels) >= MANY_LABELS
-        kind = np.float32 if is_single else np.float64
-        out = np.zeros((features.bounds.shape[1] - 1, width), kind)
+        out = np.zeros((features.bounds.shape[1] - 1, width), self._algorithm.precision)
         try:
-            if self._rule.algorithm == AUTO:
+            if self._algorithm.uses_grams:
                 self._add_words(features, out)
                 self._add_features(features.keys, features.bounds[PAIR], out)
             else:
                 self._add_features(features.keys, features.bounds[WORD], out)
-        except BaseException:  # rows may have been claimed and not filled
+        except BaseException:  # Rows may have been claimed and not filled.
             self._by_pattern.clear()
             self._by_word.clear()
             raise
@@ -182,6 +160,18 @@ class Scorer:
         table, memo = self._counts.table, self._by_pattern
         rows, scratch = np.empty(len(keys), np.int32), np.empty((3, len(keys)), np.int64)
         if count := _find_rows(table, memo.index, memo.salt, memo.used, keys, rows, scratch):
-            numbers = np.empty((2 + KINDS, len(self._labels)))
-            _weigh(table, self._columns, self._rule, scratch[0, :count], numbers, memo.take(count))
+            self._weigh(scratch[0, :count], memo.take(count))
         return rows
+
+    def _weigh(self, slots: Array, out: Array) -> None:
+        """Write the weights of the features in `slots` and, after them, 1 if some label has it."""
+        width = len(self._labels)
+        step = max(1, _CELLS_AT_ONCE // width)
+        for first in range(0, len(slots), step):
+            own, rows = slots[first : first + step], out[first : first + step]
+            counts, weights = np.empty((2, len(own), width))
+            about = np.empty((2, len(own)), np.int64)
+            _read_slots(self._counts.table, self._columns, own, counts, about)
+            self._algorithm.weigh(counts, about[0], weights)
+            # Smoothing a word that no label has would favour the smallest label.
+            rows[:, :width], rows[:, width] = weights * about[1, :, None], about[1]

@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, prefetch, unsigned
+from nbstream.core.jit import Array, kernel, prefetch, unsigned
 from nbstream.text.hashing import SEED, WORD, home, mix, view_of
 
 # A slot is a key and `first cell << 16 | number of cells`. A feature's cells are neighbours, with
 # room up to the next power of two. A cell is `count << 16 | label number`.
 _LOW = 0xFFFF
 _LOOKAHEAD = 12
+_FIRST_SIZE = 1024
 _NOTES = 1 << 18
 _SLOTS_PER_FILTER_WORD = 8
 SLOTS, CELLS, LIVE, EMPTIED, VOCABULARY = range(5)
@@ -148,11 +149,11 @@ def _write(
     """Go on until done or out of room, and give the number done."""
     slots, cells, used = table[:3]
     for index in range(len(keys)):
-        if _is_crowded(table) or used[CELLS] + 2 * _LOW > len(cells):
-            return index
         look_ahead(table, keys, index)
         key = keys[index]
         slot, is_word = find(slots, key), view_of(key) == WORD
+        if _is_crowded(table) or used[CELLS] + 2 * (slots[slot, 1] & _LOW) >= len(cells):
+            return index
         table.notes[home(key, len(table.notes))] = 0
         is_new[index] = slots[slot, 0] == 0
         was_counted = is_word and _is_counted(table, slot)
@@ -180,21 +181,21 @@ def _rehash(old: Array, new: Table) -> None:
 
 def _with_slots(table: Table, size: int) -> Table:
     slots, words = np.zeros((size, 2), np.int64), np.zeros(size // _SLOTS_PER_FILTER_WORD, np.int64)
-    grown = table._replace(slots=slots, filter=words)
+    grown = table._replace(slots=slots, filter=words, notes=np.zeros(min(size, _NOTES), np.int64))
     _rehash(table.slots, grown)
     return grown
 
 
 def empty_table() -> Table:
     nothing, used = np.empty(0, np.int64), np.zeros(5, np.int64)
-    cells, notes = np.empty(4 * _LOW, np.int64), np.zeros(_NOTES, np.int64)
-    return _with_slots(Table(nothing.reshape(0, 2), cells, used, nothing, notes), 4096)
+    cells = np.empty(_FIRST_SIZE, np.int64)
+    return _with_slots(Table(nothing.reshape(0, 2), cells, used, nothing, nothing), _FIRST_SIZE)
 
 
 def _with_room(table: Table) -> Table:
     if _is_crowded(table):
         return _with_slots(table, 2 * len(table.slots))
-    cells = np.empty(4 * len(table.cells), np.int64)  # pages cost nothing until they are written
+    cells = np.empty(2 * len(table.cells), np.int64)
     cells[: table.used[CELLS]] = table.cells[: table.used[CELLS]]
     return table._replace(cells=cells)
 

@@ -10,8 +10,8 @@ from typing import IO, Any
 
 import chardet
 
-from nbstream.errors import InputError
-from nbstream.rows import MAX_TEXT_LENGTH
+from nbstream.core.errors import InputError
+from nbstream.core.rows import MAX_TEXT_LENGTH
 
 _HEAD_BYTES = 1 << 16
 _LONGEST_LINE = 8 * MAX_TEXT_LENGTH  # JSON may spell a character in six

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from itertools import chain, islice
 from statistics import median
 
-from nbstream.errors import Failure, InputError
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.rows import MAX_TEXT_LENGTH, Row, make_row
 from nbstream.readers.decoding import Text
 from nbstream.readers.options import Options
 from nbstream.readers.tables import HEADER_WITHIN, Cells, Header, find_header
-from nbstream.rows import MAX_TEXT_LENGTH, Row, make_row
 
 _SEPARATORS = ",\t;|"
 _CSV_ERRORS = {

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator
 from html.parser import HTMLParser
 from typing import Any
 
+from nbstream.core.rows import parse_json
 from nbstream.readers.objects import Shape, dig
 from nbstream.readers.options import Options
-from nbstream.rows import parse_json
 
 Post = tuple[Any, str]
 

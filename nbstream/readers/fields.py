@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from nbstream.errors import InputError
+from nbstream.core.errors import InputError
 
 Role = Literal["text", "label", "id"]
 

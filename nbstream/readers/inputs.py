@@ -10,14 +10,14 @@ from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
 
-from nbstream.errors import Failure, InputError
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.rows import MAX_TEXT_LENGTH, Row, make_row
 from nbstream.readers import delimited, json_records, label_studio
 from nbstream.readers.decoding import Source, Text, replaced_bytes
 from nbstream.readers.feeds import FEEDS, feed_shape
 from nbstream.readers.objects import Objects, Shape, dig, object_rows
 from nbstream.readers.options import Options
 from nbstream.readers.tables import by_number, header_options, numbered, table_rows
-from nbstream.rows import MAX_TEXT_LENGTH, Row, make_row
 
 Rows = Iterator[Row | Failure]
 

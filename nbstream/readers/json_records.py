@@ -1,20 +1,21 @@
 """Stream the records of JSON Lines and of JSON documents."""
 
-import json
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from typing import Any
 
-from nbstream.errors import InputError
+import ijson
+
+from nbstream.core.errors import InputError
+from nbstream.core.rows import parse_json
 from nbstream.readers.decoding import Text
-from nbstream.rows import parse_json
 
 #: A record's line or place in a list, with the record or with why it could not be parsed.
 Record = tuple[int, Any]
 
 _BLOCK = 1 << 20
-_LARGEST_VALUE = 256 << 20
-_BETWEEN_VALUES = re.compile(r"[\s,\[\]]*")
+_NAN = re.compile(r'(?<![\\:,\[\s])"\s*:\s*(NaN|-?Infinity)(?=\s*[,}])')
 _NO_DATA = (":", "event:", "id:", "retry:")
 _WRAPPERS = ("items", "data", "rows", "records", "results")
 
@@ -39,30 +40,42 @@ def line_records(text: Text, *, events: bool) -> Iterator[Record]:
             yield number, error
 
 
+class _StrictJson:
+    """A text as UTF-8, with null for each NaN that Python and pandas write as a field's value."""
+
+    def __init__(self, text: Text) -> None:
+        self._stream, self._rest = text.stream, ""
+
+    def read(self, size: int) -> bytes:
+        if not size:
+            return b""
+        # A block ends with an object, so that no field is cut in two.
+        head, brace, rest = (self._rest + self._stream.read(size)).rpartition("}")
+        block, self._rest = (head + brace, rest) if brace else (rest, "")
+        return _NAN.sub('":null', block).encode()
+
+
+def _with_floats(value: Any) -> Any:
+    """ijson can give floats for fractions, but then refuses the integers that long ids are."""
+    if isinstance(value, dict):
+        return {name: own if type(own) is str else _with_floats(own) for name, own in value.items()}
+    if isinstance(value, list):
+        return list(map(_with_floats, value))
+    return float(value) if isinstance(value, Decimal) else value
+
+
 def _values(text: Text) -> Iterator[Any]:
     """The items of a top-level list, or top-level objects, without holding the whole document."""
-    decode, buffer, at, count, depth = json.JSONDecoder().raw_decode, "", 0, 0, 0
-    while True:
-        gap = _BETWEEN_VALUES.match(buffer, at)
-        assert gap
-        at, depth = gap.end(), depth + gap[0].count("[") - gap[0].count("]")
-        try:
-            value, at = decode(buffer, at)
-        except (ValueError, RecursionError) as error:
-            more = text.stream.read(max(_BLOCK, len(buffer) - at))
-            if not more and at == len(buffer) and not depth:
-                return
-            if not more or len(buffer) - at > _LARGEST_VALUE:
-                cause = (
-                    getattr(error, "msg", "too deep") if at < len(buffer) else "the list is cut off"
-                )
-                raise InputError(
-                    f"{text.name}, item {count + 1}: not valid JSON ({cause})"
-                ) from None
-            buffer, at = buffer[at:] + more, 0
-        else:
+    count, prefix = 0, "item" if text.start.lstrip().startswith("[") else ""
+    try:
+        for value in ijson.items(_StrictJson(text), prefix, multiple_values=True, buf_size=_BLOCK):
             count += 1
-            yield value
+            yield _with_floats(value)
+    except (ijson.JSONError, RecursionError) as error:
+        cause = (
+            str(error).splitlines()[0].replace("parse error: premature EOF", "the list is cut off")
+        )
+        raise InputError(f"{text.name}, item {count + 1}: not valid JSON ({cause})") from None
 
 
 def document_records(text: Text) -> Iterator[Record]:

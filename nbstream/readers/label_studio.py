@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from nbstream.errors import InputError
+from nbstream.core.errors import InputError
+from nbstream.core.labels import clean_label
+from nbstream.core.rows import clean_id
 from nbstream.readers import fields
 from nbstream.readers.objects import Objects, Shape, dig
 from nbstream.readers.options import Options
-from nbstream.rows import clean_id, clean_label
 
 
 class Config(NamedTuple):

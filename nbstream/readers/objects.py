@@ -6,13 +6,13 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
-from nbstream.errors import Failure, InputError
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.rows import Row, canonical_row, checked_meta, plain_rows
 from nbstream.readers import fields
 from nbstream.readers.fields import Role
 from nbstream.readers.json_records import Record
 from nbstream.readers.options import Options
 from nbstream.readers.parts import in_parts
-from nbstream.rows import Row, canonical_row, checked_meta, plain_rows
 
 #: Turns a record into canonical rows: none for an event that is no post.
 Shape = Callable[[Any], Iterable[Any]]
@@ -108,10 +108,9 @@ class _Reader:
         if not (self._labelled and isinstance(self._shape, Objects)):
             return None
         texts, labels, ids = self._shape.columns(records) or ([], [], [])
-        rows = plain_rows(positions, texts, labels, ids, self._source)
-        for row in rows if rows and labels and self._options.labels == "ignored" else ():
-            row.label = None
-        return rows
+        return plain_rows(
+            positions, texts, [] if self._options.labels == "ignored" else labels, ids, self._source
+        )
 
     def singly(self, records: Iterable[Record]) -> Iterator[Row | Failure]:
         for position, record in records:
@@ -126,9 +125,7 @@ class _Reader:
     def _row(self, position: int, record: Any, item: Any) -> Row:
         options, row = self._options, canonical_row(item, position, self._source)
         if options.labels == "ignored":
-            if row.text is None:
-                raise InputError("there is no text to classify")
-            row.label = None
+            row.drop_label()
         if options.keep:
             row.meta = checked_meta({path: dig(record, path) for path in options.keep})
         if options.with_records:
@@ -136,7 +133,7 @@ class _Reader:
             shown = record if is_plain else {"id": row.id, "text": row.text}
             row.record = list(shown), list(shown.values())
         if not self._labelled:
-            self._labelled = bool(row.label) or row.text is None
+            self._labelled = row.action != "classify"
             names = list(record) if isinstance(record, dict) else ["text"]
             self._first_names = self._first_names or names
         return row

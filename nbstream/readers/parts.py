@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, islice
 from typing import Any
 
-from nbstream.errors import Failure
+from nbstream.core.errors import Failure
+from nbstream.core.rows import Row
 from nbstream.readers.options import Options
-from nbstream.rows import Row
 
 _AT_ONCE = 128
 

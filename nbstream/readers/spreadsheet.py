@@ -7,7 +7,8 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
 
-from nbstream.errors import Failure, InputError
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.rows import Row
 from nbstream.readers import fields
 from nbstream.readers.decoding import Source
 from nbstream.readers.options import Options
@@ -20,7 +21,6 @@ from nbstream.readers.tables import (
     numbered,
     table_rows,
 )
-from nbstream.rows import Row
 
 
 def _value(cell: Any) -> Any:

@@ -5,11 +5,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from nbstream.errors import Failure, InputError
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.rows import Row, make_row, plain_rows
 from nbstream.readers import fields
 from nbstream.readers.options import Options
 from nbstream.readers.parts import in_parts
-from nbstream.rows import Row, make_row, plain_rows
 
 HEADER_WITHIN = 30  # rows
 PREDICTION_COLUMNS = ["predicted_label", "confidence"]

@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from nbstream.errors import InputError
+from nbstream.core.errors import InputError
 from nbstream.readers.decoding import Source
 
 # jieba's format: a word, then optionally a frequency, then optionally a part of speech.

@@ -1,15 +1,18 @@
-"""Commands in Redis's protocol, each a name, a key and any number of values."""
+"""The commands by which a `Commit` writes the ledger and the counts, in Redis's protocol."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import hiredis
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
+from nbstream.core.jit import Array, kernel, unsigned
+from nbstream.model.tally import NamedCounts
 from nbstream.store import keys
+from nbstream.store.ledger import LATEST_KEPT, Entry
+from nbstream.store.wire import Command
 from nbstream.text.names import NAME_END
-from nbstream.text.tally import NamedCounts
 
 _pack: Callable[[Any], bytes] = hiredis.pack_command
 _DOLLAR, _RETURN, _ZERO = b"$\r0"
@@ -58,13 +61,41 @@ def _write_fields(names: Array, bounds: Array, counts: Array, emptied: bool, out
     return size
 
 
-def command(name: str, key: str, values: Sequence[str | bytes | int]) -> list[bytes]:
-    """The command, or none if there are no values."""
-    return [_pack((name, key, *values))] if values else []
+def packed(commands: Iterable[Command]) -> list[bytes]:
+    return [_pack((name, key, *values)) for name, key, values in commands if values]
+
+
+def _numbered(entries: Mapping[str, Entry], number: Callable[[Entry], int]) -> list[str | int]:
+    return [part for identifier, entry in entries.items() for part in (number(entry), identifier)]
+
+
+def setting_entries(
+    generation: str, written: Mapping[str, Entry], gone: Sequence[str]
+) -> Iterator[Command]:
+    flat = chain.from_iterable(zip(written, map(Entry.encode, written.values()), strict=True))
+    yield "HSET", keys.ledger(generation), list(flat)
+    yield "HDEL", keys.ledger(generation), gone
+
+
+def setting_ages(
+    generation: str, written: Mapping[str, Entry], gone: Sequence[str]
+) -> Iterator[Command]:
+    """For a model with `keep_last`."""
+    yield "ZADD", keys.recent(generation), _numbered(written, lambda entry: entry.number)
+    yield "ZREM", keys.recent(generation), gone
+
+
+def setting_latest(
+    generation: str, arrivals: Mapping[str, Entry], gone: Sequence[str]
+) -> Iterator[Command]:
+    yield "ZREM", keys.latest(generation), gone
+    if arrivals:
+        yield "ZADD", keys.latest(generation), _numbered(arrivals, lambda entry: entry.arrival)
+        yield "ZREMRANGEBYRANK", keys.latest(generation), [0, -LATEST_KEPT - 1]
 
 
 def setting_counts(generation: str, new: NamedCounts) -> Iterator[bytes]:
-    """Making an object of each name and count would take a third as long as Redis does."""
+    """The packed commands. Making an object of each name and count would add a third to a commit's time."""
     names = np.frombuffer(new.names, np.uint8)
     bounds, first = np.append(-1, np.flatnonzero(names == NAME_END)), 0
     out = np.empty(len(names) + _MOST_AROUND_A_NAME * len(new.counts), np.uint8)

@@ -11,8 +11,12 @@ from typing import Any, Self
 import hiredis
 import redis
 
-from nbstream.store import scripts, wire
-from nbstream.store.connection import CONNECTION_ERRORS, Redis
+from nbstream.store import wire
+from nbstream.store.connection import Connection
+from nbstream.store.errors import CONNECTION_ERRORS
+from nbstream.store.scripts import Script
+
+_may_commit, _commit = Script("may_commit"), Script("commit")
 
 
 class Commit:
@@ -22,9 +26,11 @@ class Commit:
     transaction did record.
     """
 
-    def __init__(self, connection: Redis, basis: wire.Basis, watched: Sequence[str]) -> None:
+    def __init__(
+        self, connection: Connection, expected: wire.CommitPrecondition, watched: Sequence[str]
+    ) -> None:
         """With keys to watch, it is a transaction. They must be all that `may_commit` depends on."""
-        self._connection, self._basis, self._watched = connection, wire.pack(basis), watched
+        self._connection, self._expected, self._watched = connection, wire.pack(expected), watched
         self.bookkeeping = wire.Bookkeeping()
         self.settled: list[str] = []
         self._commands: list[bytes] = []
@@ -32,8 +38,8 @@ class Commit:
 
     def __enter__(self) -> Self:
         if self._watched:
-            self._link = self._connection.connection_pool.get_connection()
-            asking = scripts.with_source("may_commit", self._basis)
+            self._link = self._connection.redis.connection_pool.get_connection()
+            asking = _may_commit.in_transaction(self._expected)
             with self._or_give_up():
                 if self._ask([("WATCH", *self._watched), asking, ("MULTI",)], 3)[1] != b"go":
                     self._give_up()
@@ -51,16 +57,22 @@ class Commit:
                     self._link.send_packed_command([command], check_health=False)
 
     def end(self, step: bytes, reply: bytes) -> bytes:
-        """Give the script's result. If that is "paused", it can be called again."""
-        arguments = step, reply, self._basis, wire.pack(self.bookkeeping), wire.pack(self.settled)
+        """Give the script's result."""
+        arguments = (
+            step,
+            reply,
+            self._expected,
+            wire.pack(self.bookkeeping),
+            wire.pack(self.settled),
+        )
         replies = None
         if self._link:
             with self._or_give_up():
-                closing = scripts.with_source("commit", *arguments), ("EXEC",)
+                closing = _commit.in_transaction(*arguments), ("EXEC",)
                 replies = self._ask(closing, len(self._commands) + 2)[-1]
                 self._release()
         if replies is None:
-            return bytes(scripts.run(self._connection, "commit", *arguments, *self._as_arguments()))
+            return bytes(_commit(self._connection, *arguments, *self._as_arguments()))
         if errors := [reply for reply in replies if isinstance(reply, Exception)]:
             raise errors[0]
         return bytes(replies[-1])
@@ -83,7 +95,7 @@ class Commit:
             self._release()
 
     def _release(self) -> None:
-        self._connection.connection_pool.release(self._link)
+        self._connection.redis.connection_pool.release(self._link)
         self._link = None
 
     def _as_arguments(self) -> list[Any]:

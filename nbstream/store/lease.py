@@ -1,69 +1,111 @@
 """A worker's hold on one batch, and the steps by which it gets done."""
 
-import time
+import secrets
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple, Self
 
 import msgspec
 
-from nbstream.schema import FailedRow
-from nbstream.store import failed, keys, scripts, wire
+from nbstream.core.reports import FailedRow
+from nbstream.core.rows import QueueName
+from nbstream.store import failed, keys, limits, migrations, wire
 from nbstream.store.commit import Commit
-from nbstream.store.connection import Redis
-from nbstream.store.keys import Lane
-from nbstream.store.limits import CRASHES_BEFORE_CARE
+from nbstream.store.connection import Connection
+from nbstream.store.errors import OutOfMemoryError
+from nbstream.store.models import UnknownVersionError
+from nbstream.store.scripts import Script, as_dict
 from nbstream.text.column import Texts
 
 _CRASHES_PER_ROW = 3
-_TRANSACTION_COUNTS = 1000  # for fewer, its extra round trip costs more than it saves
+_TRANSACTION_COUNTS = (
+    1000  # For fewer counts, a transaction's extra round trip costs more than it saves.
+)
+_LARGE_BYTES = 200_000
 _DONE = ord("1")
+_claim, _release, _turn = Script("claim"), Script("release"), Script("turn")
+_begin_rows, _answer = Script("begin_rows"), Script("answer")
 
 
 class LeaseLostError(Exception):
-    """The batch has moved on without this worker, or must make way for an older one."""
+    """The batch has moved on without this worker, or must make way for another."""
+
+
+class SuspendedError(Exception):
+    """`rq suspend` has told workers to take no more work."""
 
 
 class Turn(NamedTuple):
+    """Whether a learn batch may commit, and what else there is to do."""
+
     go: bool
-    classify_waiting: bool
-    learn_waiting: bool
+    is_classify_waiting: bool = False
+    is_followed: bool = False
+    is_other_model_waiting: bool = False
+    is_rebuilding: bool = False
 
 
 class Lease:
-    """`tip` is the end of the model's change log when Redis was last asked."""
+    """`tip` is the end of the model's change log when Redis was last asked.
 
-    def __init__(self, connection: Redis, worker: str, lane: Lane, claimed: list[Any]) -> None:
-        self.connection, self.worker, self.lane = connection, worker, lane
+    The batch's rows are numbered from `first_row`. Call `read` before using `batch`.
+    """
+
+    def __init__(self, connection: Connection, claimant: wire.Claimant, claimed: list[Any]) -> None:
+        self.connection, self._claimant = connection, claimant
         identifier, flat, generation, self.tip, first_open, self.in_demand = claimed
-        header = scripts.as_dict(flat)
+        header = as_dict(flat)
         self.id: str = identifier.decode()
         self.generation: str = generation.decode()
         self.model = header["model"].decode()
-        self.number, self.size = int(header["number"]), int(header["size"])
+        self.queue: QueueName = "learn" if header["queue"] == b"learn" else "classify"
+        self.first_row, self.size = int(header["number"]), int(header["size"])
         #: At most this many of the model's rows are open ahead of this batch; 0 if it is the first.
-        self.rows_ahead = self.number - int(float(first_open))
+        self.rows_ahead = self.first_row - int(float(first_open))
         self.awaited = header["awaited"] == b"1"
         self.closed = False
         self.has_crashed = "crashes" in header
         #: Workers keep dying on this batch, so it goes a row at a time.
-        self.needs_care = int(header.get("crashes", 0)) >= CRASHES_BEFORE_CARE
+        self.row_by_row = int(header.get("crashes", 0)) >= limits.CRASHES_BEFORE_ROW_BY_ROW
         #: They keep dying on its next row.
         self.next_row_kills = (
             header.get("crashed_at") == header["step"]
             and int(header["row_crashes"]) >= _CRASHES_PER_ROW
         )
+        self.is_damaged = False
+        self._format = int(header.get("format", 1))
         self._step = int(header["step"])
         self._done = bytearray(header.get("done", b"0" * self.size))
-        self.damaged = False
-        try:
-            self.batch = wire.unpack_batch(connection.get(keys.batch_rows(self.id)) or b"")
-        except msgspec.DecodeError:
-            self.batch, self.damaged = wire.Batch(Texts.of([""] * self.size)), True
 
     @classmethod
-    def claim(cls, connection: Redis, worker: str, lane: Lane) -> Self | None:
-        claimed = scripts.run(connection, "claim", worker, lane)
-        return cls(connection, worker, lane, claimed) if claimed else None
+    def claim(
+        cls,
+        connection: Connection,
+        claimant: wire.Claimant,
+        queues: Sequence[QueueName],
+        *,
+        listens: bool = False,
+    ) -> Self | None:
+        """Take a batch from the first of `queues` that has one. If it `listens`, the next rings its bell."""
+        claimed = _claim(connection, wire.pack(claimant), int(listens), *queues)
+        if claimed == b"suspended":
+            raise SuspendedError
+        return cls(connection, claimant, claimed) if claimed else None
+
+    def read(self) -> None:
+        if self._format > limits.FORMAT_VERSION:
+            raise UnknownVersionError(
+                self.model, "a batch of format", self._format, limits.FORMAT_VERSION
+            )
+        unpack = migrations.unpack_batch_of_format_1 if self._format == 1 else wire.unpack_batch
+        try:
+            self.batch = unpack(self.connection.redis.get(keys.batch_rows(self.id)) or b"")
+            self.is_damaged = len(self.batch.texts) != self.size
+        except msgspec.DecodeError:
+            self.is_damaged = self.size > 0
+            self.batch = wire.Batch(Texts.of([]), refit="if_cheap")
+        if self.is_damaged:
+            self.batch = wire.Batch(Texts.of([""] * self.size))
 
     def pending(self) -> Sequence[int]:
         if not self._step:
@@ -71,49 +113,57 @@ class Lease:
         return [row for row, mark in enumerate(self._done) if mark != _DONE]
 
     def begin_rows(self) -> None:
-        """Call before any work on the rows' texts, once a worker has died on this batch."""
+        """Call before any work on the rows' texts, so that a death is put down to them only if it may be."""
         if self.has_crashed:
-            scripts.run(self.connection, "begin_rows", self.id, self._step)
+            _begin_rows(self.connection, self.id, self._step)
 
-    def release(self) -> None:
+    def release(self, refusal: str = "") -> None:
+        """Put the batch back unless it is done. `refusal` tells callers why this worker cannot do it."""
         if not self.closed:
-            scripts.run(self.connection, "release", self.worker, self.lane)
+            why = (self.model, refusal) if refusal else ()
+            _release(self.connection, self._claimant.worker, self.queue, *why)
 
     def turn(self) -> Turn:
-        verdict, classify, learn, self.tip = scripts.run(
-            self.connection, "turn", self.worker, self.id, self.generation
-        )
+        verdict, *rest = _turn(self.connection, wire.pack(self._claimant), self.id, self.generation)
         if verdict == b"leave":
             raise LeaseLostError
-        return Turn(verdict == b"go", classify > 0, learn > 0)
+        self.tip, *others = rest
+        return Turn(verdict == b"go", *map(bool, others))
 
-    def failed_rows(self, reasons: Mapping[int, str]) -> list[FailedRow]:
-        """The rows at these positions, as they are kept for a retry."""
-        if not reasons:
-            return []
-        texts, labels, ids = self.batch.text_column(), self.batch.labels, self.batch.ids
-        metas, rows = self.batch.meta_column(), []
-        for row, reason in reasons.items():
-            label = labels[row] if labels else None
-            rows.append(
-                FailedRow(
-                    number=self.number + row,
-                    action="forget" if texts[row] is None and label is None else self.lane,
-                    reason=reason,
-                    time=time.time(),
-                    id=ids[row] if ids else None,
-                    text=texts[row],
-                    label=label,
-                    meta=metas[row],
+    def precondition(self, generation: str = "", tip: bytes = b"") -> wire.CommitPrecondition:
+        return wire.CommitPrecondition(
+            self.id, self._step, generation or self.generation, tip.decode()
+        )
+
+    def begin_commit(self, generation: str = "", tip: bytes = b"", counts: int = 0) -> Commit:
+        """For a learn step that writes this many counts, which hold while `tip` ends the generation's log."""
+        expected = self.precondition(generation, tip)
+        watched = keys.batch(self.id), keys.state(expected.generation), keys.pause(self.model)
+        return Commit(self.connection, expected, watched if counts > _TRANSACTION_COUNTS else ())
+
+    def answer(
+        self,
+        rows: Sequence[int],
+        reply: wire.Reply,
+        wanted: wire.ToRemember,
+        *,
+        keep_failed: Mapping[int, str],
+        last: bool,
+    ) -> None:
+        """Record a classify step."""
+        # Lua hashes and copies each argument, which for many labels would be most of Redis's work.
+        if self.awaited and len(reply.matrix) > _LARGE_BYTES:
+            token = secrets.token_hex(4)
+            with suppress(OutOfMemoryError):
+                self.connection.redis.set(
+                    keys.batch_matrix(self.id, token), reply.matrix, ex=limits.REPLY_SECONDS
                 )
-            )
-        return rows
+                reply.matrix, reply.matrix_token = b"", token
 
-    def begin_commit(self, tip: bytes = b"", counts: int = 0) -> Commit:
-        """For a learn step that writes this many counts, which hold while `tip` ends the log."""
-        watched = keys.batch(self.id), keys.state(self.generation), keys.pause(self.model)
-        basis = wire.Basis(self.id, self._step, self.generation, tip.decode())
-        return Commit(self.connection, basis, watched if counts > _TRANSACTION_COUNTS else ())
+        def send(step: bytes, packed: bytes) -> bytes:
+            return bytes(_answer(self.connection, step, packed, wire.pack(wanted)))
+
+        self.record(rows, reply, send, keep_failed=keep_failed, last=last)
 
     def record(
         self,
@@ -130,15 +180,22 @@ class Lease:
             done[row] = _DONE
         step = wire.Step(
             batch=self.id,
-            number=self._step,
+            step=self._step,
             rows=0 if reply.inspection else len(rows) - len(reply.failures),
             done="" if last else done.decode(),
             last=last,
-            failed=failed.encode(self.failed_rows(keep_failed)),
+            failed=failed.encode(self._failed_rows(keep_failed)),
         )
-        while (outcome := send(wire.pack(step), wire.pack(reply))) == b"paused":
-            while not self.turn().go:
-                time.sleep(0.05)
-        if outcome != b"done":
+        if send(wire.pack(step), wire.pack(reply)) != b"done":
             raise LeaseLostError
         self._step, self._done, self.closed = self._step + 1, done, last
+
+    def _failed_rows(self, reasons: Mapping[int, str]) -> list[FailedRow]:
+        """The rows at these positions, as they are kept for a retry."""
+        rows = self.batch.rows(self.queue) if reasons else []
+        return [
+            FailedRow.unreadable(self.first_row + place, reason)
+            if self.is_damaged
+            else FailedRow.of(rows[place], self.first_row + place, reason)
+            for place, reason in reasons.items()
+        ]

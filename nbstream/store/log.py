@@ -7,15 +7,18 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
-from nbstream.store import keys, wire
-from nbstream.store.commands import command
+from nbstream.model.blend import Surprise
+from nbstream.model.tally import NamedCounts
+from nbstream.store import fits, keys, models, wire
+from nbstream.store.commands import packed
 from nbstream.store.commit import Commit
-from nbstream.store.connection import Redis
-from nbstream.text.tally import NamedCounts
+from nbstream.store.connection import Connection
+from nbstream.store.scripts import Script, as_dict
 
 _MAX_BYTES = 128 << 20
 _ENTRY_OVERHEAD = 100
 _ENTRIES_AT_ONCE = 50
+_follow_log = Script("follow_log")
 _decode = msgspec.msgpack.Decoder(tuple[dict[str, int], bytes, str, bytes]).decode
 
 
@@ -34,26 +37,57 @@ class Change(NamedTuple):
     counts: NamedCounts
 
 
+class Head(NamedTuple):
+    """The log's end at the time `now`, and the state of the model that it leads to."""
+
+    now: float
+    end: Place
+    labels: dict[str, wire.LabelTotals]
+    progress: fits.Progress
+    fit: fits.Fit
+    surprise: Surprise
+
+
 class GapError(Exception):
     """The log no longer reaches back to a place, or Redis has lost what led to it."""
 
 
+def head(connection: Connection, generation: str, worker: str, position: int) -> Head | None:
+    """Also notes that `worker` has read up to `position`, or -1 for all. None if the generation is gone."""
+    if (reply := _follow_log(connection, generation, worker, position)) is None:
+        return None
+    now, (end, tip, fit, surprise, *totals), labels = reply
+    progress = fits.Progress(*(int(total or 0) for total in totals))
+    place = Place(int(end or 0), tip)
+    return Head(
+        float(now),
+        place,
+        models.decode_labels(as_dict(labels)),
+        progress,
+        *fits.decode(fit, surprise),
+    )
+
+
+def stop_reading(connection: Connection, generation: str, worker: str) -> None:
+    connection.redis.hdel(keys.log_readers(generation), worker)
+
+
 def append(commit: Commit, generation: str, after: Place, new: NamedCounts) -> Change:
     counts = new.counts.astype(np.min_scalar_type(new.counts.max(initial=0)))
-    packed = wire.pack((new.sizes, new.names, counts.dtype.str, counts.tobytes()))
-    position, tip = after.position + len(packed) + _ENTRY_OVERHEAD, secrets.token_hex(8)
+    entry = wire.pack((new.sizes, new.names, counts.dtype.str, counts.tobytes()))
+    position, tip = after.position + len(entry) + _ENTRY_OVERHEAD, secrets.token_hex(8)
     trim = "MINID", max(0, position - _MAX_BYTES)
-    fields = "after", after.tip, "tip", tip, "counts", packed
-    commit.add(command("XADD", keys.log(generation), [*trim, position, *fields]))
+    fields = "after", after.tip, "tip", tip, "counts", entry
+    commit.add(packed([("XADD", keys.log(generation), [*trim, position, *fields])]))
     commit.bookkeeping.state += ["position", str(position), "tip", tip]
     return Change(after, Place(position, tip.encode()), new)
 
 
-def read(connection: Redis, generation: str, at: Place, end: Place) -> Iterator[Change]:
+def read(connection: Connection, generation: str, at: Place, end: Place) -> Iterator[Change]:
     """The entries after `at`, up to `end`."""
     while at != end:
         span = at.position + 1, end.position
-        if not (page := connection.xrange(keys.log(generation), *span, _ENTRIES_AT_ONCE)):
+        if not (page := connection.redis.xrange(keys.log(generation), *span, _ENTRIES_AT_ONCE)):
             raise GapError
         for position, fields in page:
             if fields[b"after"] != at.tip:

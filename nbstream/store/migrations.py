@@ -1,13 +1,43 @@
-"""All the code that reads earlier stored formats."""
+"""All the code that reads earlier stored formats.
+
+`upgrade` changes what it can in place, at once. Counts that an earlier tokeniser made are replaced by a
+rebuild, which the workers do while the model serves.
+"""
 
 import json
+from contextlib import suppress
 from itertools import pairwise
-from typing import Any
 
+import msgspec
+
+from nbstream.core.errors import ModelError
+from nbstream.core.settings import Settings
 from nbstream.model.rolling import UNNAMED
-from nbstream.store import keys, scripts
-from nbstream.store.connection import Redis
+from nbstream.store import keys, models, rebuilds, wire
+from nbstream.store.connection import Connection
+from nbstream.store.errors import OutOfMemoryError
+from nbstream.store.limits import FORMAT_VERSION
 from nbstream.store.outcomes import Outcome
+from nbstream.store.scripts import Script
+from nbstream.text.version import TOKENISER_VERSION
+
+_UPGRADED = f"upgraded:{FORMAT_VERSION}:{TOKENISER_VERSION}"
+_OLD_QUEUES = [f"nbstream:waiting:{queue}" for queue in keys.QUEUES]
+_OLD_IMPORT_MARK = "~"  # An import of format 1 was built under a name with this in it.
+_old_batches = Script("migrations/batches_of_format_1")
+_old_model = Script("migrations/model_of_format_1")
+
+
+class _OldBatch(msgspec.Struct):
+    textless: list[int] = []
+
+
+def unpack_batch_of_format_1(packed: bytes) -> wire.Batch:
+    """A row without a text gave its label to the text with its id or, if it had none, forgot that."""
+    batch = wire.unpack_batch(packed)
+    for place in msgspec.msgpack.decode(packed, type=_OldBatch).textless:
+        batch.actions[place] = "label" if batch.labels and batch.labels[place] else "forget"
+    return batch
 
 
 def _outcomes(
@@ -35,16 +65,44 @@ def _outcomes(
     return outcomes
 
 
-def from_format_1(connection: Redis, generation: str, record: dict[str, Any]) -> None:
-    state, old = (
-        keys.state(generation),
-        [f"nbstream:model:{generation}:{n}" for n in ("holdout", "history")],
+def _upgrade_model(connection: Connection, name: str, generation: str) -> None:
+    redis, state = connection.redis, keys.state(generation)
+    stored, *totals = redis.hmget(state, "record", "scored", "correct")
+    if not stored or (record := json.loads(stored))["format"] != 1:
+        return
+    scored, correct = (int(total or 0) for total in totals)
+    holdout, history = (
+        redis.lrange(f"nbstream:model:{generation}:{own}", 0, -1) for own in ("holdout", "history")
     )
-    scored, correct = (int(total or 0) for total in connection.hmget(state, "scored", "correct"))
-    holdout, history = (connection.lrange(name, 0, -1) for name in old)
-    outcomes = _outcomes(holdout, history, scored, correct)
+    outcomes, settings = (
+        _outcomes(holdout, history, scored, correct),
+        Settings(**record["settings"]),
+    )
     numbered = [part for outcome in outcomes for part in (outcome.number, outcome.encode())]
-    upgraded = json.dumps(record | {"format": 2})
-    scripts.run(
-        connection, "migrate", generation, upgraded, scored - len(outcomes), *old, *numbered
+    upgraded = models.encode_record(settings, record["tokeniser"])
+    _old_model(
+        connection,
+        name,
+        generation,
+        upgraded,
+        settings.remember_seconds,
+        scored - len(outcomes),
+        *numbered,
     )
+
+
+def upgrade(connection: Connection) -> None:
+    """Bring all that an earlier release has written up to date. If there is nothing, this is quick."""
+    redis = connection.redis
+    if redis.hexists(keys.totals(), _UPGRADED) and not redis.exists(*_OLD_QUEUES):
+        return
+    for name, generation in models.generations(connection).items():
+        _upgrade_model(connection, name, generation)
+        _old_batches(connection, name)
+        if _OLD_IMPORT_MARK in name:
+            models.drop(connection, name)
+        with suppress(ModelError):  # It is of a later release.
+            if (model := models.find(connection, name)) and model.is_outdated:
+                rebuilds.begin(connection, model, model.settings)
+    with suppress(OutOfMemoryError):
+        redis.hset(keys.totals(), _UPGRADED, 1)

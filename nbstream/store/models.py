@@ -4,95 +4,123 @@ import json
 import secrets
 from collections.abc import Mapping
 from dataclasses import dataclass
+from itertools import islice
 
 import msgspec
 
-from nbstream.errors import MissingModelError, ModelError
-from nbstream.schema import Settings
-from nbstream.store import keys, migrations, scripts
-from nbstream.store.connection import Redis
+from nbstream.core.errors import MissingModelError, ModelError
+from nbstream.core.settings import Settings
+from nbstream.store import keys
+from nbstream.store.connection import Connection
+from nbstream.store.limits import FORMAT_VERSION
+from nbstream.store.scripts import Script
 from nbstream.store.wire import LabelTotals
+from nbstream.text.version import TOKENISER_VERSION
 
-FORMAT_VERSION = 2
-TOKENISER_VERSION = 1  # raise it when any text would give other features or another fingerprint
-
+_NAMES_SUGGESTED = 10
+_create, _drop = Script("create"), Script("drop")
 _decode_totals = msgspec.json.Decoder(LabelTotals).decode
 
 
-@dataclass
+class UnknownVersionError(ModelError):
+    """A model or a batch was written by a later release."""
+
+    def __init__(self, model: str, what: str, version: object, known: int) -> None:
+        super().__init__(
+            f"model {model!r} has {what} {version}, but this release knows {known}; "
+            "upgrade nbstream on every producer and worker"
+        )
+
+
+@dataclass(frozen=True)
 class Model:
+    """If it `is_outdated`, an earlier tokeniser made its counts, and a rebuild is to replace them."""
+
     name: str
     generation: str
     settings: Settings
+    is_outdated: bool = False
 
 
-def generation_of(connection: Redis, name: str) -> str | None:
-    generation = connection.hget(keys.models(), name)
+def encode_record(settings: Settings, tokeniser: int = TOKENISER_VERSION) -> str:
+    return json.dumps(
+        {"format": FORMAT_VERSION, "tokeniser": tokeniser, "settings": settings.model_dump()}
+    )
+
+
+def new_generation(name: str) -> str:
+    return f"{name}:{secrets.token_hex(4)}"
+
+
+def generation_of(connection: Connection, name: str) -> str | None:
+    generation = connection.redis.hget(keys.models(), name)
     return generation.decode() if generation else None
 
 
-def load(connection: Redis, name: str, generation: str, *, any_tokeniser: bool = False) -> Model:
-    """`any_tokeniser` is for a rebuild, which reads the ledger and not the counts."""
-    stored = connection.hget(keys.state(generation), "record")
+def generations(connection: Connection) -> dict[str, str]:
+    """Each model's name and generation."""
+    return {
+        name.decode(): own.decode() for name, own in connection.redis.hgetall(keys.models()).items()
+    }
+
+
+def load(connection: Connection, name: str, generation: str) -> Model:
+    stored = connection.redis.hget(keys.state(generation), "record")
     if stored is None:
         raise MissingModelError(name)
     record = json.loads(stored)
-    if record.get("format") == 1:
-        migrations.from_format_1(connection, generation, record)
-    elif record.get("format") != FORMAT_VERSION:
-        raise ModelError(
-            f"model {name!r} has format {record.get('format')}, but this release knows "
-            f"{FORMAT_VERSION}; upgrade nbstream on every producer and worker"
-        )
-    if record["tokeniser"] != TOKENISER_VERSION and not any_tokeniser:
-        raise ModelError(
-            f"model {name!r} was counted with tokeniser {record['tokeniser']}, but this release has "
-            f"{TOKENISER_VERSION}; run the same release everywhere, or rebuild with `export` and `import`"
-        )
-    return Model(name, generation, Settings(**record["settings"]))
+    if record.get("format") != FORMAT_VERSION:
+        raise UnknownVersionError(name, "format", record.get("format"), FORMAT_VERSION)
+    if record["tokeniser"] > TOKENISER_VERSION:
+        raise UnknownVersionError(name, "tokeniser", record["tokeniser"], TOKENISER_VERSION)
+    return Model(
+        name, generation, Settings(**record["settings"]), record["tokeniser"] < TOKENISER_VERSION
+    )
 
 
-def find(connection: Redis, name: str, *, any_tokeniser: bool = False) -> Model | None:
-    generation = generation_of(connection, name)
-    return load(connection, name, generation, any_tokeniser=any_tokeniser) if generation else None
+def find(connection: Connection, name: str, known: Model | None = None) -> Model | None:
+    """The model as it is now. One that is `known` from before spares reading its settings again."""
+    while generation := generation_of(connection, name):
+        try:
+            return (
+                known
+                if known and known.generation == generation
+                else load(connection, name, generation)
+            )
+        except MissingModelError:  # A rebuild may have switched just then.
+            if generation_of(connection, name) == generation:
+                raise
+    return None
 
 
-def create(connection: Redis, name: str, settings: Settings) -> Model | None:
+def create(connection: Connection, name: str, settings: Settings) -> Model | None:
     """The new model, or None if one has the name already."""
-    generation = f"{name.partition(keys.STAGING_MARK)[0]}:{secrets.token_hex(4)}"
-    record = {
-        "format": FORMAT_VERSION,
-        "tokeniser": TOKENISER_VERSION,
-        "settings": settings.model_dump(),
-    }
-    current = scripts.run(connection, "create", name, generation, json.dumps(record))
+    generation = new_generation(name)
+    current = _create(connection, name, generation, encode_record(settings))
     return Model(name, generation, settings) if current.decode() == generation else None
 
 
-def drop(connection: Redis, name: str) -> bool:
+def drop(connection: Connection, name: str) -> bool:
     """Delete a model, whatever its format. Give whether there was one."""
-    generation = generation_of(connection, name)
-    if generation:
-        scripts.run(connection, "drop", name, generation)
-    return generation is not None
+    existed = False
+    while generation := generation_of(connection, name):
+        _drop(connection, name, generation)
+        existed = True
+    return existed
 
 
-def drop_staging(connection: Redis, name: str) -> None:
-    """Delete what interrupted imports into a model have left."""
-    for stored in connection.hkeys(keys.models()):
-        if stored.decode().startswith(name + keys.STAGING_MARK):
-            drop(connection, stored.decode())
-
-
-def names(connection: Redis) -> list[str]:
-    stored = (name.decode() for name in connection.hkeys(keys.models()))
-    return sorted(name for name in stored if keys.STAGING_MARK not in name)
+def nothing_learned(connection: Connection, name: str) -> str:
+    """Why a model without labels gives no prediction, for a user who may have mistyped its name."""
+    others = sorted(generations(connection).items())
+    taught = (other for other, own in others if connection.redis.exists(keys.labels(own)))
+    names = ", ".join(map(repr, islice(taught, _NAMES_SUGGESTED)))
+    return f"model {name!r} has learned nothing yet" + f"; models that have: {names}" * bool(names)
 
 
 def decode_labels(stored: Mapping[str, bytes]) -> dict[str, LabelTotals]:
     return {label: _decode_totals(stored[label]) for label in sorted(stored)}
 
 
-def labels(connection: Redis, generation: str) -> dict[str, LabelTotals]:
-    stored = connection.hgetall(keys.labels(generation))
+def labels(connection: Connection, generation: str) -> dict[str, LabelTotals]:
+    stored = connection.redis.hgetall(keys.labels(generation))
     return decode_labels({label.decode(): totals for label, totals in stored.items()})

@@ -13,11 +13,13 @@ import numpy as np
 
 from nbstream.model.fairness import Profile, looks_random
 from nbstream.model.rolling import Outcomes
-from nbstream.store import keys, scripts
-from nbstream.store.connection import Redis
+from nbstream.store import keys
+from nbstream.store.connection import Connection
+from nbstream.store.scripts import Script
 
 _WINDOWS_KEPT, _FEWEST_WINDOWS_KEPT, _USUAL_MOST = 50, 6, 50_000
 _AUDITS_JUDGED_TOGETHER = 200
+_note_offered = Script("note_offered")
 
 
 class Outcome(msgspec.Struct, array_like=True, gc=False):
@@ -41,20 +43,20 @@ def how_many_to_keep(window: int) -> int:
     return min(_WINDOWS_KEPT * window, max(_USUAL_MOST, _FEWEST_WINDOWS_KEPT * window))
 
 
-def note_offered(connection: Redis, model: str, audits: Sequence[Outcome]) -> None:
+def note_offered(connection: Connection, model: str, audits: Sequence[Outcome]) -> None:
     if audits:
         numbered = [part for audit in audits for part in (audit.number, audit.encode())]
-        scripts.run(connection, "note_offered", model, *numbered)
+        _note_offered(connection, model, *numbered)
 
 
-def awaiting_label(connection: Redis, generation: str, first: int, last: int) -> set[int]:
+def awaiting_label(connection: Connection, generation: str, first: int, last: int) -> set[int]:
     """The numbers, from `first` to `last`, of the audit texts that were offered and have no label."""
-    audits = decode(connection.zrangebyscore(keys.audits(generation), first, last))
+    audits = decode(connection.redis.zrangebyscore(keys.audits(generation), first, last))
     return {audit.number for audit in audits if not audit.actual}
 
 
-def latest_audits(connection: Redis, generation: str) -> list[Outcome]:
-    return decode(connection.zrange(keys.audits(generation), -_AUDITS_JUDGED_TOGETHER, -1))
+def latest_audits(connection: Connection, generation: str) -> list[Outcome]:
+    return decode(connection.redis.zrange(keys.audits(generation), -_AUDITS_JUDGED_TOGETHER, -1))
 
 
 def is_random(audits: Sequence[Outcome]) -> bool:

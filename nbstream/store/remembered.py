@@ -5,14 +5,18 @@ from typing import Self
 
 import msgspec
 
-from nbstream.rows import label_key, text_id
-from nbstream.schema import ReviewItem
-from nbstream.store import keys, outcomes, scripts
-from nbstream.store.connection import Redis
-from nbstream.store.ledger import lookup
+from nbstream.core.labels import label_key
+from nbstream.core.reports import ReviewItem
+from nbstream.core.rows import text_id
+from nbstream.store import keys, outcomes
+from nbstream.store.connection import Connection
+from nbstream.store.hashes import lookup
+from nbstream.store.scripts import Script
+
+_offer_review = Script("offer_review")
 
 
-class Classified(msgspec.Struct, gc=False):
+class Remembered(msgspec.Struct, gc=False):
     """`label` is "" if there was no prediction. `is_unlisted` is not stored with the entry:
     it says that only the review list knows the text.
     """
@@ -33,23 +37,23 @@ class Classified(msgspec.Struct, gc=False):
 
 
 def find(
-    connection: Redis, model: str, ids: Sequence[str], before: int, most_bytes: int
-) -> dict[str, Classified]:
+    connection: Connection, model: str, ids: Sequence[str], before: int, most_bytes: int
+) -> dict[str, Remembered]:
     """The texts that these ids named at row number `before`. A text's hash always names it."""
-    found: dict[str, Classified] = {}
+    found: dict[str, Remembered] = {}
     for name in (keys.review, keys.superseded, keys.remembered):
         for identifier, entry in lookup(connection, name(model), ids, most_bytes).items():
-            classified = Classified.decode(entry)
-            classified.is_unlisted = name is keys.review
-            if classified.number < before or identifier == text_id(classified.text):
-                found[identifier] = classified
+            text = Remembered.decode(entry)
+            text.is_unlisted = name is keys.review
+            if text.number < before or identifier == text_id(text.text):
+                found[identifier] = text
     return found
 
 
-def review(connection: Redis, model: str, limit: int) -> list[ReviewItem]:
+def review(connection: Connection, model: str, limit: int) -> list[ReviewItem]:
     items, offered = [], []
-    for identifier, entry, audit in scripts.run(connection, "offer_review", model, limit):
-        text = Classified.decode(entry)
+    for identifier, entry, audit in _offer_review(connection, model, limit):
+        text = Remembered.decode(entry)
         if audit and text.label:
             offered.append(outcomes.Outcome(text.number, label_key(text.label), text.confidence))
         items.append(

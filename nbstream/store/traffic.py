@@ -5,11 +5,13 @@ from collections.abc import Sequence
 import msgspec
 
 from nbstream.model.fairness import Profile
-from nbstream.store import keys, outcomes, scripts
-from nbstream.store.connection import Redis
+from nbstream.store import keys, outcomes, wire
+from nbstream.store.connection import Connection
 from nbstream.store.outcomes import Outcome
+from nbstream.store.scripts import Script
 
 _MOST_RECORDS = 300
+_read_traffic = Script("read_traffic")
 
 
 class Traffic(msgspec.Struct, array_like=True):
@@ -27,9 +29,9 @@ class Traffic(msgspec.Struct, array_like=True):
 _decode = msgspec.json.Decoder(Traffic).decode
 
 
-def between(connection: Redis, model: str, first: int, last: int) -> Profile:
+def between(connection: Connection, model: str, first: int, last: int) -> Profile:
     """Estimate the predictions for the remembered texts that have these row numbers."""
-    count, stored = scripts.run(connection, "read_traffic", model, first, last, _MOST_RECORDS)
+    count, stored = _read_traffic(connection, model, first, last, _MOST_RECORDS)
 
     def weighed(record: Traffic) -> tuple[Profile, float]:
         overlap = max(0, min(last, record.last) - max(first, record.first) + 1)
@@ -39,6 +41,12 @@ def between(connection: Redis, model: str, first: int, last: int) -> Profile:
     return Profile.total(map(weighed, map(_decode, stored)))
 
 
-def late_labels(connection: Redis, generation: str) -> Sequence[Outcome]:
+def late_labels(connection: Connection, generation: str) -> Sequence[Outcome]:
     """The latest labels for remembered texts, oldest first."""
-    return outcomes.decode(connection.lrange(keys.late_labels(generation), 0, -1))
+    return outcomes.decode(connection.redis.lrange(keys.late_labels(generation), 0, -1))
+
+
+def adding_late_labels(generation: str, labels: Sequence[Outcome], kept: int) -> list[wire.Command]:
+    name = keys.late_labels(generation)
+    adding = "RPUSH", name, [label.encode() for label in labels[-kept:]]
+    return [adding, ("LTRIM", name, [-kept, -1])] if labels else []

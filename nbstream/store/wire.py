@@ -8,8 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nbstream.rows import Row
-from nbstream.store.keys import Lane
+from nbstream.core.rows import Action, QueueName, Row, clean_text
+from nbstream.store import room
 from nbstream.text.column import Texts
 
 Matrix = NDArray[np.floating]
@@ -18,21 +18,29 @@ Matrix = NDArray[np.floating]
 Refit = Literal["no", "if_cheap", "yes"]
 
 
+#: A command for a `Commit`: its name, its key and its values. One without values is not sent.
+Command = tuple[str, str, Sequence[str | bytes | int]]
+
+_SMALL_ANSWER_BYTES = 50_000
+
+
 class Batch(msgspec.Struct, omit_defaults=True):
     """Rows by column. An empty column stands for all None; `metas` is a JSON list.
 
-    The `textless` rows stand in `texts` as empty ones.
+    `actions` says which rows are for something other than their queue's name. Those have no text, and
+    stand in `texts` as empty ones.
     """
 
     texts: Texts
     labels: list[str | None] = []
     ids: list[str | None] = []
     metas: bytes = b""
-    textless: list[int] = []
+    actions: dict[int, Action] = {}
     refit: Refit = "no"
-    scored: bool = True
     explain: bool = False
-    inspect: int = 0  # the texts are words to look up; with none, list this many telling words
+    inspect: int = (
+        0  # The texts are words to look up. With none, this many telling words are listed.
+    )
 
     @classmethod
     def of(cls, rows: Sequence[Row], *, with_meta: bool = False, **options: Any) -> Self:
@@ -40,27 +48,45 @@ class Batch(msgspec.Struct, omit_defaults=True):
         labels, ids = [row.label for row in rows], [row.id for row in rows]
         metas = [row.meta for row in rows] if with_meta else []
         try:
-            column, textless = Texts.of(texts), []  # type: ignore[arg-type]
+            column, actions = Texts.of(texts), {}  # type: ignore[arg-type]
         except TypeError:
             column = Texts.of([text or "" for text in texts])
-            textless = [row for row, text in enumerate(texts) if text is None]
+            actions = {place: row.action for place, row in enumerate(rows) if row.text is None}
         return cls(
             column,
             labels if any(labels) else [],
             ids if any(ids) else [],
             encode_metas(metas),
-            textless,
+            actions,
             **options,
         )
 
-    def text_column(self) -> list[str | None]:
-        column = list[str | None](self.texts)
-        for row in self.textless:
-            column[row] = None
-        return column
+    @classmethod
+    def pushed(cls, queue: QueueName, rows: Sequence[Row]) -> Self:
+        """For rows that nobody waits for."""
+        return cls.of(rows, refit="if_cheap") if queue == "learn" else cls.of(rows, with_meta=True)
 
-    def meta_column(self) -> list[Any]:
-        return decode_metas(self.metas) or [None] * len(self.texts)
+    def rows(self, queue: QueueName) -> list[Row]:
+        nothing = [None] * len(self.texts)
+        columns = (
+            self.texts,
+            self.labels or nothing,
+            self.ids or nothing,
+            decode_metas(self.metas) or nothing,
+        )
+        rows = list(map(Row, [queue] * len(self.texts), *columns))
+        for place, action in self.actions.items():
+            rows[place].action, rows[place].text = action, None
+        return rows
+
+    def packed(self) -> bytes:
+        try:
+            return pack(self)
+        except (
+            UnicodeEncodeError
+        ):  # A lone surrogate is too rare to look for in every text to classify.
+            self.texts = Texts.of(list(map(clean_text, self.texts)))
+            return pack(self)
 
 
 def encode_metas(metas: Sequence[Any]) -> bytes:
@@ -72,19 +98,53 @@ def decode_metas(metas: bytes) -> list[Any]:
 
 
 class Header(msgspec.Struct):
-    """`awaited`: a caller waits for the reply. `urgent`: accepted whatever the pressure."""
+    """If a batch is `awaited`, a caller waits for its reply. An `urgent` one is taken under any pressure.
 
-    lane: Lane
+    `growth` is how many bytes of Redis's memory are set aside for it while it is open.
+    """
+
+    queue: QueueName
     size: int
     has_ids: bool
     awaited: bool
+    growth: int
     urgent: bool = False
     id: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
 
     @classmethod
-    def of(cls, lane: Lane, batch: Batch, *, awaited: bool, urgent: bool = False) -> Self:
-        adds_nothing = lane == "learn" and not batch.labels  # forgetting is how memory is freed
-        return cls(lane, len(batch.texts), bool(batch.ids), awaited, urgent or adds_nothing)
+    def of(
+        cls,
+        queue: QueueName,
+        batch: Batch,
+        packed: bytes,
+        labels: int,
+        *,
+        awaited: bool,
+        urgent: bool = False,
+    ) -> Self:
+        """`labels` is how many the model has."""
+        size = len(batch.texts)
+        if queue == "learn":
+            growth = room.LEARNED_GROWTH * (len(packed) + room.ROW_BYTES * len(batch.actions))
+            if not batch.labels:  # Forgetting is how memory is freed.
+                growth, urgent = 0, True
+        else:
+            each = room.ROW_BYTES * bool(batch.ids) + room.PROBABILITY_BYTES * labels
+            growth = (room.LEARNED_GROWTH if batch.explain else room.CLASSIFIED_GROWTH) * len(
+                packed
+            ) + 2 * each * size
+            if (
+                awaited and growth < _SMALL_ANSWER_BYTES
+            ):  # A full Redis still answers small requests.
+                growth = 0
+        return cls(queue, size, bool(batch.ids), awaited, growth, urgent)
+
+
+class Claimant(msgspec.Struct):
+    """A worker, and the models that it leaves to others, each with the time until which it does."""
+
+    worker: str
+    declined: dict[str, float] = {}
 
 
 class Reply(msgspec.Struct, omit_defaults=True):
@@ -119,11 +179,11 @@ def top_labels(matrix: Matrix) -> tuple[NDArray[np.intp], Matrix]:
     return np.where(confidence > 0, best, -1), confidence
 
 
-class Basis(msgspec.Struct):
+class CommitPrecondition(msgspec.Struct):
     """Which step of a batch this is and, if it writes counts, the log's tip that they follow from."""
 
     batch: str
-    number: int
+    step: int
     generation: str
     tip: str
 
@@ -132,7 +192,7 @@ class Step(msgspec.Struct):
     """`done` has a "1" for each row finished so far; `failed` is fields and values of that hash."""
 
     batch: str
-    number: int
+    step: int
     rows: int
     done: str
     last: bool
@@ -165,7 +225,7 @@ class Bookkeeping(msgspec.Struct):
     """What a learn step writes besides its commands. `state` is fields and values of that hash.
 
     `copies` is the change for each fingerprint. `retracted` holds the numbers of the outcomes
-    that no longer count.
+    that no longer count. If the step `erases`, a text leaves the model.
     """
 
     labels: dict[str, LabelTotals] = {}
@@ -176,6 +236,7 @@ class Bookkeeping(msgspec.Struct):
     outcomes: list[NewOutcome] = []
     retracted: list[int] = []
     outcomes_kept: int = 0
+    erases: bool = False
     counters: dict[str, int] = {}
     state: list[str] = []
 
@@ -195,8 +256,8 @@ class Pick(msgspec.Struct):
     priority: float
 
 
-class Keep(msgspec.Struct):
-    """The classified texts that a step keeps for a later label, for how long, and within what."""
+class ToRemember(msgspec.Struct):
+    """The classified texts that a step remembers for a later label, for how long, and within what."""
 
     chunks: list[Chunk] = []
     traffic: str = ""

@@ -8,13 +8,13 @@ only if it has an ampersand or a combining character.
 import html
 import re
 import threading
-import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
+from nbstream.core import unicode
+from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.column import Texts
 
 # A tagged character is its code point, its kind << KIND_SHIFT, and perhaps JOINED.
@@ -26,6 +26,8 @@ BLANK = ord(" ")
 
 _ENTITY = re.compile(r"&#?[0-9A-Za-z]{1,32};")
 _VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef\u034f]")
+_LONGEST_EXPANSION, _PHRASE = 4, ord("\ufffd")
+_SHORT_TEXT = 30
 _JIEBA_RANGE = range(0x4E00, 0x9FD6)
 _RARE_HAN = re.compile("[\u3005\u3007\u3400-\u4dbf\u9fd6-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff]")
@@ -42,12 +44,17 @@ _table_lock = threading.Lock()
 
 
 class _Visible(dict[int, int | None]):
-    """A `str.translate` table that drops invisible format characters."""
+    """A `str.translate` table that drops invisible format characters.
+
+    It also replaces the few characters that stand for a whole phrase, and would multiply a text's size.
+    """
 
     def __missing__(self, code: int) -> int | None:
         char = chr(code)
-        invisible = unicodedata.category(char) == "Cf" or _VARIATION_SELECTOR.match(char)
-        self[code] = None if invisible else code
+        if unicode.category(char) == "Cf" or _VARIATION_SELECTOR.match(char):
+            self[code] = None
+        else:
+            self[code] = code if len(unicode.decomposed(char)) <= _LONGEST_EXPANSION else _PHRASE
         return self[code]
 
 
@@ -71,12 +78,12 @@ def _decode_entities(text: str) -> str:
 
 
 def _fold(text: str) -> str:
-    composed = unicodedata.normalize("NFKC", text.translate(_VISIBLE))
-    return unicodedata.normalize("NFKC", composed.casefold())
+    visible = text.translate(_VISIBLE)
+    return unicode.fold(unicode.without_piles(visible) if len(visible) > _SHORT_TEXT else visible)
 
 
 def _kind(char: str) -> int:
-    category = unicodedata.category(char)
+    category = unicode.category(char)
     if category[0] == "Z" or category in ("Cc", "Cs"):
         return SPACE
     if ord(char) in _JIEBA_RANGE:
@@ -87,7 +94,7 @@ def _kind(char: str) -> int:
         return MARK
     if category[0] in "LN":
         return UNSPACED if category[0] == "L" and _UNSPACED.match(char) else LETTER
-    # An emoji newer than this Python's Unicode tables is unassigned.
+    # An emoji newer than the Unicode tables is unassigned.
     return SYMBOL if category in ("So", "Cn") else PUNCTUATION
 
 

@@ -4,8 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
-from nbstream.schema import Algorithm
+from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.hashing import EDGE, PAIR, WORD, pair_key, probe
 from nbstream.text.tokens import Tokens
 
@@ -71,12 +70,16 @@ def table_size(entries: int) -> int:
     return 1 << int(2 * entries).bit_length()
 
 
-def extract(tokens: Tokens, algorithm: Algorithm) -> Features:
-    """`auto` takes each word and pair once per text; the others take every word as it comes."""
+def every_word(tokens: Tokens) -> Features:
+    """Each word as often as it comes, and no pairs."""
     bounds = np.zeros((2, len(tokens.bounds)), np.int64)
-    if algorithm != "auto":
-        bounds[WORD], bounds[PAIR] = tokens.bounds, len(tokens.keys)
-        return Features(tokens, tokens.keys, np.arange(len(tokens.keys), dtype=np.int32), bounds)
+    bounds[WORD], bounds[PAIR] = tokens.bounds, len(tokens.keys)
+    return Features(tokens, tokens.keys, np.arange(len(tokens.keys), dtype=np.int32), bounds)
+
+
+def distinct_words_and_pairs(tokens: Tokens) -> Features:
+    """Each word and each pair of neighbours, once per text."""
+    bounds = np.zeros((2, len(tokens.bounds)), np.int64)
     room = 2 * len(tokens.keys) + len(tokens.bounds)
     keys, places = np.empty(room, np.int64), np.empty(room, np.int32)
     longest = np.diff(tokens.bounds).max(initial=0)

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from nbstream.jit import Array, kernel
+from nbstream.core.jit import Array, kernel
 from nbstream.text.characters import BLANK, CODE_POINT, LETTER, MARK, PUNCTUATION, kind_of
 from nbstream.text.hashing import SEED, mix, word_key
 from nbstream.text.tokens import Tokens

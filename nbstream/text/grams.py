@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
+from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.characters import CODE_POINT
 from nbstream.text.hashing import LONG_GRAM, SEED, SHORT_GRAM, mix, to_key
 from nbstream.text.tokens import MAX_WORD_LENGTH, Tokens

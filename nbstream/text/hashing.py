@@ -5,7 +5,7 @@ A key's two lowest bits say which view of the text the feature belongs to.
 
 import secrets
 
-from nbstream.jit import Array, kernel, unsigned
+from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.characters import CODE_POINT
 
 WORD, PAIR, SHORT_GRAM, LONG_GRAM = range(4)

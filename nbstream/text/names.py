@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
+from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.characters import BLANK, code_points, decode
 from nbstream.text.features import Features
 from nbstream.text.hashing import EDGE, PAIR, WORD_SEED, pair_key, view_of, word_key

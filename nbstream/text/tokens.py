@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.jit import Array, kernel, unsigned
-from nbstream.schema import Settings
+from nbstream.core.jit import Array, kernel, unsigned
+from nbstream.core.settings import Settings
 from nbstream.text.characters import (
     BLANK,
     CODE_POINT,

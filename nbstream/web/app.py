@@ -9,10 +9,9 @@ from fastapi.responses import FileResponse, PlainTextResponse
 from fastapi.staticfiles import StaticFiles
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 
-from nbstream import __version__, errors
-from nbstream.client import Client
-from nbstream.store import scripts
-from nbstream.store.connection import explained, open_connection
+from nbstream import __version__
+from nbstream.client.api import Client
+from nbstream.core import errors
 from nbstream.web.bodies import Problem, RowProblem
 from nbstream.web.guard import Guard
 from nbstream.web.metrics import Metrics
@@ -61,7 +60,6 @@ def create_app(client: Client, token: str | None = None) -> FastAPI:
     app.mount("/static", StaticFiles(directory=_STATIC))
     registry = CollectorRegistry(auto_describe=False)
     registry.register(Metrics(client))
-    impatient = open_connection(client.link.url)
 
     @app.get("/", include_in_schema=False)
     def dashboard() -> FileResponse:
@@ -73,8 +71,7 @@ def create_app(client: Client, token: str | None = None) -> FastAPI:
     def health() -> dict[str, Any]:
         """200 if Redis answers, with the number of live workers."""
         try:
-            with explained(client.link.url):
-                return {"status": "ok", "workers": scripts.run(impatient, "status", "")[1]}
+            return {"status": "ok", "workers": client.live_workers()}
         except errors.UnavailableError:  # this route is public, and the message names the server
             raise errors.UnavailableError("cannot reach Redis") from None
 

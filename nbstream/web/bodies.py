@@ -6,10 +6,10 @@ from fastapi import HTTPException, Request
 from pydantic import BaseModel, Field
 from starlette.requests import ClientDisconnect
 
-from nbstream import columns
-from nbstream.errors import Failure, InputError
-from nbstream.observer import Observer
-from nbstream.rows import MAX_TEXT_LENGTH, Row, parse_json
+from nbstream.client import columns
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.observer import Observer
+from nbstream.core.rows import MAX_TEXT_LENGTH, Row, parse_json
 
 MAX_BODY_BYTES = 16 << 20
 
@@ -95,7 +95,9 @@ async def rows_body(request: Request, *, texts_only: bool = False) -> list[Row]:
         raise InputError('the body must be {"items": [row, ...]}')
     rows = list(columns.canonical_rows(body["items"], observer))
     for row in rows if texts_only else ():
-        if row.text is None:
-            observer.on_failure(Failure(row.position, "there is no text to classify"))
+        try:
+            row.drop_label()
+        except InputError as error:
+            observer.on_failure(Failure(row.position, str(error)))
     observer.raise_failures()
     return rows

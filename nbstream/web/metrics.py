@@ -6,9 +6,9 @@ from contextlib import suppress
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
-from nbstream.client import Client
-from nbstream.errors import ModelError
-from nbstream.schema import Stats
+from nbstream.client.api import Client
+from nbstream.core.errors import ModelError
+from nbstream.core.reports import Stats
 
 # The other totals fall when labels are taken back, which a Prometheus counter may not.
 _COUNTERS = ("learned_rows_total", "classified_rows_total")

@@ -8,17 +8,24 @@ import msgspec
 from fastapi import APIRouter, Path, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
-from nbstream import studio
-from nbstream.batches import Queues
-from nbstream.client import Client
-from nbstream.schema import ForgetReport, Inspection, LearnReport, PushReport, ReviewItem, Stats
-from nbstream.store.connection import explained
-from nbstream.web import bodies, sharing
+from nbstream.client.api import Client
+from nbstream.core.errors import InputError
+from nbstream.core.reports import (
+    ForgetReport,
+    Inspection,
+    LearnReport,
+    PushReport,
+    ReviewItem,
+    Stats,
+)
+from nbstream.core.settings import Settings
+from nbstream.integrations import label_studio
+from nbstream.web import bodies, coalescing
 
 Model = Annotated[str, Path(examples=["default"])]
 
 _STUDIO = "/{model}/label-studio"
-_explaining = partial(sharing.classify, explain=True)
+_explaining = partial(coalescing.classify, explain=True)
 
 
 def _json(body: Any, status: int = 200) -> Response:
@@ -31,7 +38,7 @@ def model_routes(root: Client) -> APIRouter:
         "4XX": {"model": bodies.Problem, "description": refusals},
         503: {"model": bodies.Problem, "description": "Redis or the workers are away."},
     }
-    router, sharer = APIRouter(prefix="/v1/models", responses=problems), sharing.Sharer()
+    router, coalescer = APIRouter(prefix="/v1/models", responses=problems), coalescing.Coalescer()
     client_for = lru_cache(maxsize=256)(root.using)
 
     @router.post(
@@ -43,7 +50,9 @@ def model_routes(root: Client) -> APIRouter:
         """Classify texts. One with an id is remembered, so that its label alone can follow."""
         rows = await bodies.rows_body(request, texts_only=True)
         return _json(
-            await sharer.do(client_for(model), _explaining if explain else sharing.classify, rows)
+            await coalescer.do(
+                client_for(model), _explaining if explain else coalescing.classify, rows
+            )
         )
 
     @router.post(
@@ -56,7 +65,7 @@ def model_routes(root: Client) -> APIRouter:
     async def learn(model: Model, request: Request) -> Response:
         """Learn labelled rows, and answer once they count."""
         return _json(
-            await sharer.do(client_for(model), sharing.learn, await bodies.rows_body(request))
+            await coalescer.do(client_for(model), coalescing.learn, await bodies.rows_body(request))
         )
 
     @router.post(
@@ -68,13 +77,24 @@ def model_routes(root: Client) -> APIRouter:
     async def push(model: Model, request: Request) -> Response:
         """Queue rows without waiting: labelled ones are learned, the others classified for `results`."""
         return _json(
-            await sharer.do(client_for(model), sharing.push, await bodies.rows_body(request)), 202
+            await coalescer.do(client_for(model), coalescing.push, await bodies.rows_body(request)),
+            202,
         )
 
     @router.delete("/{model}/texts/{id:path}")
     def forget(model: Model, id: str) -> ForgetReport:
         """Remove a text as if it had never been learned."""
         return client_for(model).forget([id])
+
+    @router.post(
+        "/{model}/rebuild",
+        openapi_extra=bodies.described({"type": "object"}, {"keep_last": 50_000}),
+    )
+    async def rebuild(model: Model, request: Request) -> Settings:
+        """Change the settings that the body names, and answer with all of them once the model is recounted."""
+        if not isinstance(settings := await bodies.json_body(request), dict):
+            raise InputError('the body must be an object of settings, such as {"keep_last": 50000}')
+        return await run_in_threadpool(partial(client_for(model).rebuild, **settings))
 
     @router.get("")
     def models() -> dict[str, Any]:
@@ -101,10 +121,9 @@ def model_routes(root: Client) -> APIRouter:
         """Recent predictions worth a label. Send it to `learn` with the item's id."""
         return {"items": client_for(model).review(limit)}
 
-    async def for_studio(handle: Callable[[Queues, Any], Any], model: str, request: Request) -> Any:
-        body, queues = await bodies.json_body(request), sharing.queues_of(client_for(model))
-        with explained(root.link.url):
-            return await run_in_threadpool(handle, queues, body)
+    async def for_studio(handle: Callable[[Client, Any], Any], model: str, request: Request) -> Any:
+        body = await bodies.json_body(request)
+        return await run_in_threadpool(handle, client_for(model).for_one_request(), body)
 
     studio_post = partial(
         router.post, tags=["Label Studio"], openapi_extra=bodies.described({"type": "object"}, {})
@@ -113,7 +132,7 @@ def model_routes(root: Client) -> APIRouter:
     @studio_post(f"{_STUDIO}/webhook", response_model=PushReport)
     async def webhook(model: Model, request: Request) -> Any:
         """Annotations teach, correct and forget. Other events are acknowledged and ignored."""
-        return await for_studio(studio.handle_webhook, model, request)
+        return await for_studio(label_studio.handle_webhook, model, request)
 
     @router.get(f"{_STUDIO}/health", tags=["Label Studio"])
     def backend_health(model: Model) -> dict[str, str]:
@@ -126,7 +145,7 @@ def model_routes(root: Client) -> APIRouter:
     @studio_post(f"{_STUDIO}/predict", response_model=None)
     async def predict(model: Model, request: Request) -> Any:
         """Pre-label tasks."""
-        answers = await for_studio(studio.predict, model, request)
+        answers = await for_studio(label_studio.predict, model, request)
         return {"results": [answer | setup(model) for answer in answers]}
 
     return router

@@ -4,11 +4,11 @@ import socket
 import threading
 from typing import TYPE_CHECKING, Self
 
-from nbstream.errors import InputError
+from nbstream.core.errors import InputError
 from nbstream.web.guard import is_loopback
 
 if TYPE_CHECKING:
-    from nbstream.client import Client
+    from nbstream.client.api import Client
 
 _GRACE_SECONDS = 10
 

@@ -4,63 +4,77 @@ import time
 from collections.abc import Callable
 from threading import Event, Thread
 
-from nbstream.engine.steps import INTERRUPTIONS, log_error
-from nbstream.store import backlog, models, scripts
-from nbstream.store.connection import Redis
+from nbstream.engine.steps import is_interruption, log_error
+from nbstream.store import inboxes, migrations, models, workers
+from nbstream.store.connection import Connection
 from nbstream.worker.inbox import Inbox
 
 _BEAT_SECONDS = 1.0
-_INBOX_SECONDS = 0.05
+_INBOX_SECONDS, _QUIET_INBOX_SECONDS, _QUIET_AFTER_SECONDS = 0.05, 0.2, 10
 
 
 class Chores(Thread):
-    """Also calls `on_beat` with each heartbeat."""
+    """`generations` holds those that served a model at the last beat. `on_beat` is called with each."""
 
-    def __init__(self, connection: Redis, worker: str, on_beat: Callable[[], None]) -> None:
+    def __init__(self, connection: Connection, worker: str) -> None:
         super().__init__(name="chores", daemon=True)
-        self._connection, self._worker, self._on_beat = connection, worker, on_beat
+        self._connection, self._worker = connection, worker
+        self.on_beat: Callable[[], None] = lambda: None
+        self.generations: set[str] = set()
+        self.ended = Event()
+        self._unread_logs: set[str] = set()
         self._inboxes: dict[str, Inbox] = {}
+        self._names: list[str] = []
         self._cursor = 0
-        self._next_beat = 0.0
-        self._ended = Event()
+        self._next_beat = self._taken_at = 0.0
 
     def end(self) -> None:
-        self._ended.set()
+        self.ended.set()
         self.join(1)
 
+    def take_unread_logs(self) -> set[str]:
+        """The generations whose log had entries at the last beat, unless they have been taken since."""
+        taken, self._unread_logs = self._unread_logs, set()
+        return taken
+
     def run(self) -> None:
-        busy = True
-        while not self._ended.wait(0 if busy else _INBOX_SECONDS):
-            busy = False
+        pause = 0.0
+        while not self.ended.wait(pause):
+            is_quiet = time.monotonic() - self._taken_at > _QUIET_AFTER_SECONDS
+            pause = _QUIET_INBOX_SECONDS if is_quiet else _INBOX_SECONDS
             try:
                 if time.monotonic() >= self._next_beat:
                     self._beat()
-                busy = self._take_inboxes()
-            except INTERRUPTIONS:
-                continue  # the main thread reports it
-            except Exception as error:  # noqa: BLE001  # without this thread the worker counts as dead
+                if self._take_inboxes():
+                    pause, self._taken_at = 0, time.monotonic()
+            except Exception as error:  # noqa: BLE001  # Without this thread, the worker counts as dead.
                 log_error("a chore failed", error)
-                self._ended.wait(_BEAT_SECONDS)
+                pause = _INBOX_SECONDS if is_interruption(error) else _BEAT_SECONDS
 
     def _beat(self) -> None:
         self._next_beat = time.monotonic() + _BEAT_SECONDS
-        self._on_beat()
-        scripts.run(self._connection, "sweep", self._worker)
+        migrations.upgrade(self._connection)
+        swept = workers.sweep(self._connection, self._worker)
+        if swept.has_more:
+            self._next_beat = time.monotonic()
+        serving = models.generations(self._connection)
+        self.generations, self._unread_logs = set(serving.values()), set(swept.unread_logs)
         # A model that does not exist yet can have an inbox, which only a scan finds.
-        self._cursor, found = backlog.inboxes(self._connection, self._cursor)
-        self._inboxes = {
-            name: self._inboxes.get(name) or Inbox(self._connection, name)
-            for name in {*found, *models.names(self._connection)}
-        }
+        self._cursor, found = inboxes.scan(self._connection, self._cursor)
+        self._names = list({*found, *serving})
+        self._inboxes = {name: self._inboxes[name] for name in self._inboxes.keys() & self._names}
+        self.on_beat()
 
     def _take_inboxes(self) -> bool:
         took = False
-        for name in backlog.filled(self._connection, list(self._inboxes)):
+        for name in inboxes.filled(self._connection, self._names):
             try:
-                took |= self._inboxes[name].take()
-            except INTERRUPTIONS:
-                raise
-            except Exception as error:  # noqa: BLE001  # the other inboxes go on; the next beat retries
+                took |= self._inboxes.setdefault(name, Inbox(self._connection, name)).take()
+            except Exception as error:
+                if is_interruption(error):
+                    raise
                 log_error(f"the inbox of model {name} could not be read", error)
-                del self._inboxes[name]
+                self._names.remove(
+                    name
+                )  # The other inboxes go on, and the next beat tries it again.
         return took

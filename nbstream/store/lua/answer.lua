@@ -1,12 +1,12 @@
--- Write one step of a classify batch: its predictions, and the texts kept for a later label.
--- Arguments: a wire.Step, the predictions, a wire.Keep.
+-- Write one step of a classify batch: its predictions, and the texts remembered for a later label.
+-- Arguments: a wire.Step, the predictions, a wire.ToRemember.
 -- Result: 'done', or 'stale' if this is not the batch's next step.
 -- uses: queueing, results, remembering
 
-local step, keep = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3])
+local step, wanted = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3])
 if not is_next(step) then return 'stale' end
 local model, awaited = unpack(call('HMGET', key.batch(step.batch), 'model', 'awaited'))
-local activity = key.activity(model)
+local activity, expires = key.activity(model), now() + wanted.seconds
 
 local last_queued = tonumber(call('ZRANGE', key.open_batches(model, 'learn'), -1, -1, 'WITHSCORES')[2])
 
@@ -26,35 +26,39 @@ local function remember(chunk)
   call_each('HSET', key.remembered(model), fresh)
   leave_review(model, again)
   call('RPUSH', key.remembered_order(model),
-    cmsgpack.pack(now() + keep.seconds, chunk.size, chunk.newest, chunk.ids))
+    cmsgpack.pack(expires, chunk.size, chunk.newest, chunk.ids))
   call('HINCRBY', activity, 'remembered_bytes', chunk.size)
 end
 
 local function add_to_review(list, picks, limit)
   if #picks == 0 then return end
-  local scored, entries = {}, {}
+  local scored, expiring, entries = {}, {}, {}
   for i, pick in ipairs(picks) do
     scored[2 * i - 1], scored[2 * i] = pick.priority, pick.id
+    expiring[2 * i - 1], expiring[2 * i] = expires, pick.id
     entries[2 * i - 1], entries[2 * i] = pick.id, pick.entry
   end
   call_each('ZADD', list, scored)
+  call_each('ZADD', key.review_expiry(model), expiring)
   call_each('HSET', key.review(model), entries)
   leave_review(model, call('ZRANGE', list, 0, -limit - 1))
 end
 
-if #keep.chunks > 0 then
-  for _, chunk in ipairs(keep.chunks) do remember(chunk) end
-  call('ZADD', key.traffic(model), integer(keep.chunks[1].newest), keep.traffic)
-  local _, limit = memory()
-  expire_remembered(model, limit > 0 and math.min(keep.cap, REMEMBERED_SHARE * limit) or keep.cap)
+if #wanted.chunks > 0 then
+  for _, chunk in ipairs(wanted.chunks) do remember(chunk) end
+  call('ZADD', key.traffic(model), integer(wanted.chunks[1].newest), wanted.traffic)
+  expire_remembered(model, wanted.cap)
 end
-add_to_review(key.review_unsure(model), keep.unsure, REVIEW_UNSURE)
-add_to_review(key.review_audit(model), keep.audit, REVIEW_AUDIT)
+add_to_review(key.review_unsure(model), wanted.unsure, REVIEW_UNSURE)
+add_to_review(key.review_audit(model), wanted.audit, REVIEW_AUDIT)
+if #wanted.chunks + #wanted.unsure + #wanted.audit > 0 then expire_by(model, expires) end
+if step.rows > 0 then note_erasure(expires) end -- The file holds the batch, kept or not.
 
 if awaited == '0' and step.rows > 0 then
   local newest = call('HINCRBY', activity, 'results', step.rows)
   call('XADD', key.results(model), integer(newest), 'predictions', ARGV[2])
-  trim_results(model, UNREAD_RESULTS)
+  call('HSET', activity, 'result_bytes', math.ceil(#ARGV[2] / step.rows))
+  trim_results(model, most_results(model))
 end
 call('HINCRBY', activity, 'classified', step.rows)
 record_step(model, step, ARGV[2])

@@ -1,13 +1,13 @@
 -- Write one step of a learn batch: ledger, counts, totals, holdout outcomes and change log.
--- Arguments: a wire.Step, the reply, a wire.Basis, a wire.Bookkeeping, the ids that the step settles, then
+-- Arguments: a wire.Step, the reply, a wire.CommitPrecondition, a wire.Bookkeeping, the ids that the step settles, then
 -- any commands, each after the number of its parts, unless a transaction has just run those.
 -- Result: 'done', or why not: see `may_commit`.
--- uses: queueing, committing, remembering
+-- uses: committing, remembering
 
-local step, basis, books = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4])
-local verdict = may_commit(basis)
+local step, expected, books = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4])
+local verdict = may_commit(expected)
 if verdict ~= 'go' then return verdict end
-local generation, model = basis.generation, call('HGET', key.batch(step.batch), 'model')
+local generation, model = expected.generation, call('HGET', key.batch(step.batch), 'model')
 local state = key.state(generation)
 
 -- Lua cannot roll back, so this script reads and sums everything before its first write.
@@ -38,6 +38,7 @@ for label, change in pairs(books.labels) do
   local old = call('HGET', key.labels(generation), label)
   labels[label] = old and cjson.decode(old)
     or {name = change.name, since = change.since, rows = 0, texts = 0, words = 0}
+  if change.since > 0 then labels[label].since = math.min(labels[label].since or 0, change.since) end
   for _, total in ipairs({'rows', 'texts', 'words'}) do
     labels[label][total] = labels[label][total] + change[total]
   end
@@ -60,6 +61,7 @@ local function write_model()
     end
   end
   call_each('HSET', state, books.state)
+  if call('EXISTS', key.log(generation)) == 1 then call('SADD', key.unread_logs(), generation) end
   for counter, change in pairs(books.counters) do call('HINCRBY', state, counter, change) end
 end
 
@@ -101,7 +103,7 @@ end
 
 -- A row that went through supersedes an older one with its id that failed.
 local function settle()
-  if #books.forgotten > 0 then call('SET', key.erased(), 1) end
+  if books.erases then note_erasure(0) end
   if call('EXISTS', key.failed(model)) == 0 then return end
   for _, id in ipairs(cmsgpack.unpack(ARGV[5])) do
     call('HDEL', key.failed(model), 'learn:' .. id, 'label:' .. id)
@@ -109,8 +111,15 @@ local function settle()
   for _, id in ipairs(books.forgotten) do call('HDEL', key.failed(model), 'classify:' .. id) end
 end
 
+local function tell_rebuild(ids)
+  call_each('SADD', key.rebuild_behind(model), ids)
+  call_each('SADD', key.rebuild_changed(model), ids)
+  call_each('HDEL', key.rebuild_staged(model), ids)
+end
+
 write_model()
 write_outcomes()
+if call('EXISTS', key.rebuild(model)) == 1 then tell_rebuild(cmsgpack.unpack(ARGV[5])) end
 stop_remembering(books.answered)
 settle()
 call('HINCRBY', key.activity(model), 'learned', step.rows)

@@ -2,22 +2,15 @@
 -- log's end together with the totals that it leads to.
 -- Arguments: generation, worker, position (-1 to start from now).
 -- Result: {time, {position, tip, fit, surprise, then the fields of a Progress}, labels}, or nil if the generation is gone.
+-- uses: logs
 
 local generation, worker, position = ARGV[1], ARGV[2], tonumber(ARGV[3])
-local state, readers, log = key.state(generation), key.log_readers(generation), key.log(generation)
+local state, readers = key.state(generation), key.log_readers(generation)
 if call('EXISTS', state) == 0 then return nil end
 if position < 0 then position = hash_number(state, 'position') end
 if tonumber(call('HGET', readers, worker)) ~= position then call('HSET', readers, worker, position) end
 
-local slowest, positions = position, call('HGETALL', readers)
-for i = 1, #positions, 2 do
-  if positions[i] == worker or is_alive(positions[i]) then
-    slowest = math.min(slowest, tonumber(positions[i + 1]))
-  else
-    call('HDEL', readers, positions[i])
-  end
-end
-call('XTRIM', log, 'MINID', integer(slowest + 1))
+trim_log(generation, worker)
 
 return {
   tostring(now()),

@@ -1,6 +1,6 @@
 -- Ask whether `commit` would accept a step. A transaction cannot stop halfway, so it asks first.
--- Arguments: a wire.Basis.
+-- Arguments: a wire.CommitPrecondition.
 -- Result: 'go', 'paused' or 'stale'.
--- uses: queueing, committing
+-- uses: committing
 
 return may_commit(cmsgpack.unpack(ARGV[1]))

@@ -1,12 +1,14 @@
 -- Look at the oldest entries of an inbox, unless the queues have no room for them.
--- Arguments: model, how many.
+-- Arguments: model, how many, the bytes that Redis uses, its maxmemory.
 -- Result: {how many entries were ever taken, the entries}.
--- uses: results, pressure
+-- uses: pressure
 
-local model = ARGV[1]
+local model, count = ARGV[1], tonumber(ARGV[2])
+local entries, bytes = call('LRANGE', key.inbox(model), 0, count - 1), 0
+for _, entry in ipairs(entries) do bytes = bytes + #entry end
 -- The inbox cannot slow its writers, so neither its own size nor unread results hold it back.
-local size = call('MEMORY', 'USAGE', key.inbox(model)) or 0
-if pressure(model, 'learn', true, size) or pressure(model, 'classify', true, size) then
-  return {0, {}}
+local used = ARGV[3] - bytes / math.max(1, #entries) * call('LLEN', key.inbox(model))
+for _, queue in ipairs({'learn', 'classify'}) do
+  if pressure(model, {queue = queue, growth = bytes}, used, tonumber(ARGV[4])) then return {0, {}} end
 end
-return {hash_number(key.activity(model), 'inbox'), call('LRANGE', key.inbox(model), 0, ARGV[2] - 1)}
+return {hash_number(key.activity(model), 'inbox'), entries}

@@ -11,6 +11,7 @@ call('HSETNX', groups, group, hash_number(activity, 'results_dropped'))
 if read > hash_number(groups, group) and read <= newest then
   call('HSET', groups, group, read)
   call('HSET', activity, 'results_read_at', math.floor(now()))
-  trim_results(model, UNREAD_RESULTS)
+  expire_by(model, now() + READ_RESULTS_SECONDS)
+  trim_results(model, most_results(model))
 end
 return {hash_number(groups, group), newest}

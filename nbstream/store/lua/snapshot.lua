@@ -1,21 +1,22 @@
 -- Everything that `stats` reports, as of one moment.
 -- Arguments: model, generation.
--- Result: {counters by name, activity, labels, outcomes, audits}.
+-- Result: {counters by name, the slowest group, labels, outcomes, audits}.
 -- uses: results
 
 local model, generation = unpack(ARGV)
-local state = key.state(generation)
-local slowest, newest = results_span(model)
-local used, limit = memory()
+local state, activity = key.state(generation), key.activity(model)
+local slowest, newest, group = results_span(model)
 return {
   {
     'feedback', hash_number(state, 'feedback'), 'agreed', hash_number(state, 'agreed'),
-    'failed', call('HLEN', key.failed(model)), 'unread', newest - slowest,
-    'remembered', call('HLEN', key.remembered(model)), 'inbox', call('LLEN', key.inbox(model)),
     'outcomes_dropped', hash_number(state, 'outcomes_dropped'),
-    'workers', live_workers(), 'used', used, 'limit', limit,
+    'learned', hash_number(activity, 'learned'), 'classified', hash_number(activity, 'classified'),
+    'queued', hash_number(activity, 'queued') + call('LLEN', key.inbox(model)),
+    'failed', call('HLEN', key.failed(model)), 'unread', newest - slowest,
+    'remembered', call('HLEN', key.remembered(model)), 'workers', live_workers(),
+    'rebuilding', call('EXISTS', key.rebuild(model)),
   },
-  call('HGETALL', key.activity(model)),
+  group,
   call('HGETALL', key.labels(generation)),
   call('ZRANGE', key.outcomes(generation), 0, -1),
   call('ZRANGE', key.audits(generation), 0, -1),

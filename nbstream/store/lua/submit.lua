@@ -1,19 +1,22 @@
--- Number a batch, store its rows and enqueue its job. Sending it again changes nothing.
--- Arguments: model, a wire.Header, the rows, or '' if they have been stored under their key.
--- Result: {'accepted', live workers, 0}, {'missing', 0, 0} for no such model, the pressure, or nil
--- if the rows that were stored are gone.
--- uses: queueing, results, pressure
+-- Number a batch, store its rows and wake a worker. Sending it again changes nothing.
+-- Arguments: model, a wire.Header, the bytes that Redis uses, its maxmemory, then the rows unless
+-- they have been stored under their key.
+-- Result: {'accepted', live workers}, {'missing'} for no such model, the pressure, or {'lost'} if the
+-- rows that were stored are gone.
+-- uses: queueing, pressure
 
-local model, header = ARGV[1], cmsgpack.unpack(ARGV[2])
+local model, header, rows = ARGV[1], cmsgpack.unpack(ARGV[2]), ARGV[5]
 if call('EXISTS', key.batch_receipt(header.id), key.batch(header.id)) == 0 then
-  local refusal = call('HEXISTS', key.models(), model) == 0 and {'missing', 0, 0}
-    or not header.urgent and pressure(model, header.lane, header.awaited)
+  local refusal = call('HEXISTS', key.models(), model) == 0 and {'missing'}
+    or not header.urgent and (
+      header.queue == 'classify' and not header.awaited and unread_pressure(model)
+      or pressure(model, header, tonumber(ARGV[3]), tonumber(ARGV[4])))
   if refusal then
-    call('DEL', key.batch_rows(header.id))
+    if call('DEL', key.batch_rows(header.id)) == 1 then note_erasure(0) end
     return refusal
   end
-  if ARGV[3] == '' and call('EXISTS', key.batch_rows(header.id)) == 0 then return nil end
+  if not rows and call('EXISTS', key.batch_rows(header.id)) == 0 then return {'lost'} end
   call('SET', key.batch_receipt(header.id), 1, 'EX', RECEIPT_SECONDS)
-  open_batch(model, header, ARGV[3])
+  open_batch(model, header, rows)
 end
-return {'accepted', live_workers(), 0}
+return {'accepted', live_workers()}

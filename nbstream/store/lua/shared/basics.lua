@@ -3,9 +3,10 @@
 local call = redis.call
 local CHUNK = 3000 -- even, and twice it is under the 8,000 values that `unpack` can take
 
+local clock
 local function now()
-  local time = call('TIME')
-  return time[1] + time[2] / 1e6
+  clock = clock or call('TIME')
+  return clock[1] + clock[2] / 1e6
 end
 
 local function integer(number)
@@ -24,18 +25,26 @@ local function call_each(command, name, values, start, stop)
   end
 end
 
+-- A heartbeat from further ahead than this was made before Redis's clock stepped back.
+local function latest_heartbeat()
+  return now() + LEASE_SECONDS + 1
+end
+
 local function is_alive(worker)
-  return (tonumber(call('ZSCORE', key.workers(), worker)) or 0) > now()
+  local dies = tonumber(call('ZSCORE', key.workers(), worker)) or 0
+  return dies > now() and dies < latest_heartbeat()
 end
 
 local function live_workers()
-  return call('ZCOUNT', key.workers(), now(), '+inf')
+  return call('ZCOUNT', key.workers(), now(), latest_heartbeat())
 end
 
--- Bytes used, `maxmemory` (0 for none) and the eviction policy.
-local function memory()
-  local info = call('INFO', 'memory')
-  return tonumber(info:match('used_memory:(%d+)')),
-    tonumber(info:match('\nmaxmemory:(%d+)')) or 0,
-    info:match('maxmemory_policy:(%S+)') or ''
+-- Note that from the time `from`, the append-only file holds a text that should be gone.
+local function note_erasure(from)
+  if from < (tonumber(call('GET', key.erased())) or math.huge) then call('SET', key.erased(), from) end
+end
+
+-- Have the sweeper look at a model by the time `by`.
+local function expire_by(model, by)
+  call('ZADD', key.expiries(), 'LT', by, model)
 end

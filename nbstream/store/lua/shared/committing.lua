@@ -1,10 +1,14 @@
--- 'go' if `basis`, a wire.Basis, names the next step of its model's next batch and the counts as they
--- stand. Otherwise 'stale', or 'paused'. Needs `queueing`.
-local function may_commit(basis)
-  local model = call('HGET', key.batch(basis.batch), 'model')
-  if not is_next(basis) or call('HGET', key.models(), model) ~= basis.generation
-    or call('ZRANK', key.open_batches(model, 'learn'), basis.batch) ~= 0
-    or basis.tip ~= '' and call('HGET', key.state(basis.generation), 'tip') ~= basis.tip then
+-- uses: queueing
+
+-- 'go' if `expected`, a wire.CommitPrecondition, names the next step of its model's next batch and the counts as they
+-- stand. Otherwise 'stale', or 'paused'.
+local function may_commit(expected)
+  local model = call('HGET', key.batch(expected.batch), 'model')
+  if not is_next(expected)
+    or call('HGET', key.models(), model) ~= expected.generation
+      and call('HGET', key.rebuild(model), 'generation') ~= expected.generation
+    or call('ZRANK', key.open_batches(model, 'learn'), expected.batch) ~= 0
+    or expected.tip ~= '' and call('HGET', key.state(expected.generation), 'tip') ~= expected.tip then
     return 'stale'
   end
   return call('EXISTS', key.pause(model)) == 1 and 'paused' or 'go'

@@ -1,17 +1,24 @@
+-- Delete generations, and end rebuilds.
+
 local function delete_generation(generation)
   for _, label in ipairs(call('HKEYS', key.labels(generation))) do
     call('UNLINK', key.counts(generation, label))
   end
   for _, name in ipairs(GENERATION_KEYS) do call('UNLINK', name(generation)) end
-  call('SET', key.erased(), 1)
+  call('SREM', key.unread_logs(), generation)
+  note_erasure(0)
 end
 
--- Everything under a model's name, open batches included. Needs `queueing`.
-local function delete_name(model)
-  for _, lane in ipairs({'classify', 'learn'}) do
-    for _, id in ipairs(call('ZRANGE', key.open_batches(model, lane), 0, -1)) do close_batch(id) end
-  end
-  for _, name in ipairs(MODEL_KEYS) do call('UNLINK', name(model)) end
-  call('UNLINK', key.inbox(model))
-  call('HDEL', key.models(), model)
+local function end_rebuild(model)
+  call('UNLINK', key.rebuild(model), key.rebuild_behind(model), key.rebuild_changed(model),
+    key.rebuild_staged(model))
+end
+
+local function abandon_rebuild(model, reason)
+  local generation = call('HGET', key.rebuild(model), 'generation')
+  if not generation then return end
+  delete_generation(generation)
+  end_rebuild(model)
+  call('HSET', key.rebuild_failure(model), generation, reason)
+  call('EXPIRE', key.rebuild_failure(model), REPLY_SECONDS)
 end

@@ -1,16 +1,21 @@
--- Why a batch cannot be taken now, as {cause, figure, figure}, or nil if it can. Needs `results`.
-local function pressure(model, lane, awaited, bytes_to_be_freed)
-  local used, limit, policy = memory()
-  used = used - (bytes_to_be_freed or 0)
-  if policy:find('^allkeys') then return {'evicting', policy, 0} end
-  local growth = LEARNED_GROWTH * hash_number(key.totals(), 'learn')
-  if limit > 0 and used + growth > MEMORY_SHARE * limit and (lane == 'learn' or not awaited) then
-    return {growth > 0 and 'filling' or 'full', used, limit}
+-- uses: results
+
+-- Why a batch cannot be taken now, as {cause, figure, limit, group}, or nil if it can.
+-- `header` is a wire.Header. Scripts may not ask how much memory is `used` of the `limit`, so callers do.
+local function pressure(model, header, used, limit)
+  local reserved = hash_number(key.totals(), 'reserved')
+  local is_answer = header.queue == 'classify' and header.awaited
+  local room = limit * (is_answer and AWAITED_MEMORY_SHARE or MEMORY_SHARE) - used
+  if limit > 0 and header.growth > 0 and reserved + header.growth > room then
+    return {reserved > 0 and 'filling' or 'full', used, limit}
   end
-  local queued = hash_number(key.totals(), lane)
+  local queued = hash_number(key.totals(), header.queue)
   if queued > QUEUED_BYTES then return {'queued', queued, QUEUED_BYTES} end
-  if lane == 'classify' and not awaited then
-    local slowest, newest = results_span(model)
-    if newest - slowest >= UNREAD_RESULTS then return {'unread', newest - slowest, UNREAD_RESULTS} end
+end
+
+local function unread_pressure(model)
+  local slowest, newest, group = results_span(model)
+  if newest - slowest >= most_results(model) then
+    return {'unread', newest - slowest, most_results(model), group}
   end
 end

@@ -1,41 +1,65 @@
 -- The life of a batch: open, then waiting (or held behind another), leased, and closed.
--- An RQ job tells a worker to take the oldest waiting batch of a lane, so a job can be lost or run
--- twice without harm: the sweeper adds jobs until there is one per waiting batch.
+-- Each model has its own waiting batches, and the models that have some take turns.
+-- uses: waking
 
-local function enqueue_job(lane)
-  local id = 'nbstream-' .. integer(call('HINCRBY', key.totals(), 'jobs', 1))
-  local name = key.rq_function(lane)
-  call('HSET', key.rq_job(id), 'data', '["' .. name .. '",null,[],{}]', 'description', name,
-    'origin', key.rq_queue_name(lane), 'status', 'queued')
-  call('EXPIRE', key.rq_job(id), 24 * 3600)
-  call('SADD', key.rq_queues(), key.rq_queue(lane))
-  call('RPUSH', key.rq_queue(lane), id)
+local function join_line(model, queue)
+  call('ZADD', key.ready(queue), 'NX', call('HINCRBY', key.totals(), 'turns', 1), model)
 end
 
 local function make_waiting(id)
-  local lane, number = unpack(call('HMGET', key.batch(id), 'lane', 'number'))
-  if lane then
+  local model, queue, number = unpack(call('HMGET', key.batch(id), 'model', 'queue', 'number'))
+  if queue then
     call('HDEL', key.batch(id), 'worker', 'working_on')
-    call('ZADD', key.waiting(lane), number, id)
-    enqueue_job(lane)
+    call('ZADD', key.waiting(model, queue), number, id)
+    join_line(model, queue)
+    wake(queue)
+  end
+end
+
+local function stop_waiting(model, queue, id)
+  if call('ZREM', key.waiting(model, queue), id) == 0 then return end
+  call('ZREM', key.ready(queue), model)
+  if call('EXISTS', key.waiting(model, queue)) == 1 then join_line(model, queue) end
+end
+
+local function first_of(name)
+  return call('ZRANGE', name, 0, 0)[1]
+end
+
+-- The batch that a worker should take, leaving out the models that are keys of `declined`.
+-- A learn batch that can commit at once goes before one that could only be planned, and the second
+-- result says whether it is such a one.
+local function next_batch(queue, declined)
+  local to_plan, place = nil, 0
+  while true do
+    local model = call('ZRANGE', key.ready(queue), place, place)[1]
+    if not model then return to_plan, false end
+    if not declined[model] and (queue == 'classify' or call('EXISTS', key.pause(model)) == 0) then
+      local id = first_of(key.waiting(model, queue))
+      if queue == 'classify' or id == first_of(key.open_batches(model, queue)) then return id, true end
+      to_plan = to_plan or id
+    end
+    place = place + 1
   end
 end
 
 -- `header` is a wire.Header. A pushed text is classified after the labels pushed before it.
+-- `rows` is nil for a batch whose rows are under their key already, or that has none.
 local function open_batch(model, header, rows)
-  local id, lane = header.id, header.lane
+  local id, queue = header.id, header.queue
   local span = math.max(header.size, 1)
   local number = call('HINCRBY', key.totals(), 'rows', span) - span + 1
-  if rows == '' then call('PERSIST', key.batch_rows(id)) else call('SET', key.batch_rows(id), rows) end
+  if rows then call('SET', key.batch_rows(id), rows) else call('PERSIST', key.batch_rows(id)) end
   local bytes = math.max(1, call('STRLEN', key.batch_rows(id)))
-  call('HSET', key.batch(id), 'model', model, 'lane', lane, 'number', number, 'size', header.size,
-    'bytes', bytes, 'awaited', header.awaited and 1 or 0, 'has_ids', header.has_ids and 1 or 0,
-    'step', 0)
-  call('HINCRBY', key.totals(), lane, bytes)
+  call('HSET', key.batch(id), 'format', FORMAT_VERSION, 'model', model, 'queue', queue,
+    'number', number, 'size', header.size, 'bytes', bytes, 'growth', header.growth, 'step', 0,
+    'awaited', header.awaited and 1 or 0, 'has_ids', header.has_ids and 1 or 0)
+  call('HINCRBY', key.totals(), queue, bytes)
+  call('HINCRBY', key.totals(), 'reserved', header.growth)
   call('HINCRBY', key.activity(model), 'queued', header.size)
-  call('ZADD', key.open_batches(model, lane), number, id)
-  if lane == 'classify' and header.awaited then call('SET', key.in_demand(), 1, 'EX', DEMAND_SECONDS) end
-  local leader = lane == 'classify' and not header.awaited
+  call('ZADD', key.open_batches(model, queue), number, id)
+  if queue == 'classify' and header.awaited then call('SET', key.in_demand(), 1, 'EX', DEMAND_SECONDS) end
+  local leader = queue == 'classify' and not header.awaited
     and call('ZRANGE', key.open_batches(model, 'learn'), -1, -1)[1]
   if leader then
     call('RPUSH', key.batch_followers(leader), id)
@@ -44,18 +68,27 @@ local function open_batch(model, header, rows)
   end
 end
 
+-- A rebuild goes on in learn batches without rows, so it shares the model's turn with other learning.
+local function continue_rebuild(model)
+  local id = 'rebuild-' .. integer(call('HINCRBY', key.totals(), 'turns', 1))
+  call('HSET', key.rebuild(model), 'batch', id)
+  open_batch(model, {id = id, queue = 'learn', size = 0, growth = 0})
+end
+
 local function close_batch(id)
-  local model, lane, size, bytes, worker =
-    unpack(call('HMGET', key.batch(id), 'model', 'lane', 'size', 'bytes', 'worker'))
-  call('HINCRBY', key.totals(), lane, 0 - bytes)
+  local model, queue, size, bytes, growth, worker =
+    unpack(call('HMGET', key.batch(id), 'model', 'queue', 'size', 'bytes', 'growth', 'worker'))
+  call('HINCRBY', key.totals(), queue, 0 - bytes)
+  call('HINCRBY', key.totals(), 'reserved', 0 - growth)
   call('HINCRBY', key.activity(model), 'queued', 0 - size)
-  call('ZREM', key.open_batches(model, lane), id)
-  call('ZREM', key.waiting(lane), id)
-  if worker then call('HDEL', key.leases(), worker .. ' ' .. lane) end
+  call('ZREM', key.open_batches(model, queue), id)
+  stop_waiting(model, queue, id)
+  if worker then call('HDEL', key.leases(), worker .. ' ' .. queue) end
   for _, follower in ipairs(call('LRANGE', key.batch_followers(id), 0, -1)) do
     make_waiting(follower)
   end
   call('DEL', key.batch(id), key.batch_rows(id), key.batch_followers(id))
+  if queue == 'learn' and call('HGET', key.rebuild(model), 'batch') == id then continue_rebuild(model) end
 end
 
 -- Put a leased batch back. After the first, a death counts against it only between `begin_rows` and
@@ -65,10 +98,11 @@ local function end_lease(lease, died)
   if not id then return end
   call('HDEL', key.leases(), lease)
   local batch = key.batch(id)
-  local step, working_on, crashes, crashed_at =
-    unpack(call('HMGET', batch, 'step', 'working_on', 'crashes', 'crashed_at'))
+  local model, step, working_on, crashes, crashed_at =
+    unpack(call('HMGET', batch, 'model', 'step', 'working_on', 'crashes', 'crashed_at'))
+  if step and died then call('HINCRBY', key.activity(model), 'deaths', 1) end
   if step and died and (not crashes or working_on == step)
-    and call('HINCRBY', batch, 'crashes', 1) > CRASHES_BEFORE_CARE then
+    and call('HINCRBY', batch, 'crashes', 1) > CRASHES_BEFORE_ROW_BY_ROW then
     call('HSET', batch, 'crashed_at', step,
       'row_crashes', crashed_at == step and hash_number(batch, 'row_crashes') + 1 or 1)
   end
@@ -79,24 +113,32 @@ local function bury(worker, died)
   end_lease(worker .. ' classify', died)
   end_lease(worker .. ' learn', died)
   call('ZREM', key.workers(), worker)
+  stop_listening(worker)
 end
 
--- `step` is a wire.Step or a wire.Basis. Each step of a batch can be recorded once, whoever computed it.
+local function bury_the_silent()
+  for _, span in ipairs({{0, now()}, {latest_heartbeat(), '+inf'}}) do
+    for _, worker in ipairs(call('ZRANGEBYSCORE', key.workers(), unpack(span))) do bury(worker, true) end
+  end
+end
+
+-- `step` is a wire.Step or a wire.CommitPrecondition. Each step of a batch can be recorded once, whoever computed it.
 local function is_next(step)
-  return tonumber(call('HGET', key.batch(step.batch), 'step')) == step.number
+  return tonumber(call('HGET', key.batch(step.batch), 'step')) == step.step
 end
 
 local function record_step(model, step, reply)
   local batch, replies = key.batch(step.batch), key.batch_reply(step.batch)
   call_each('HSET', key.failed(model), step.failed)
   if call('HGET', batch, 'awaited') == '1' then
-    call('XADD', replies, integer(step.number + 1), step.last and 'last' or 'part', reply)
+    call('XADD', replies, integer(step.step + 1), step.last and 'last' or 'part', reply)
     call('EXPIRE', replies, REPLY_SECONDS)
   end
   call('HINCRBY', key.totals(), 'steps', 1)
+  call('HDEL', key.activity(model), 'deaths')
   if step.last then
     close_batch(step.batch)
   else
-    call('HSET', batch, 'step', step.number + 1, 'done', step.done)
+    call('HSET', batch, 'step', step.step + 1, 'done', step.done)
   end
 end

@@ -1,4 +1,4 @@
--- Classified texts that wait for a label. An entry begins with its row number and a line break.
+-- Remembered texts that wait for a label. An entry begins with its row number and a line break.
 
 local function entry_number(entry)
   return tonumber(entry:match('^%d+'))
@@ -8,16 +8,20 @@ local function leave_review(model, ids)
   call_each('HDEL', key.review(model), ids)
   call_each('ZREM', key.review_unsure(model), ids)
   call_each('ZREM', key.review_audit(model), ids)
+  call_each('ZREM', key.review_expiry(model), ids)
 end
 
--- Drop the oldest chunks while they have expired or the total is over `cap` bytes.
+-- Drop the oldest chunks while they have expired or the total is over `cap` bytes. Give the time at
+-- which the next expires. A rebuild can have set an earlier time for the rows up to some number.
 local function expire_remembered(model, cap)
   local order, activity = key.remembered_order(model), key.activity(model)
   for _ = 1, 100 do
     local chunk = call('LINDEX', order, 0)
-    if not chunk then return end
+    if not chunk then return math.huge end
     local rest, expires, bytes, newest = cmsgpack.unpack_limit(chunk, 3)
-    if expires > now() and hash_number(activity, 'remembered_bytes') <= cap then return end
+    local held, through, by = unpack(call('HMGET', activity, 'remembered_bytes', 'shortened_through', 'shortened_to'))
+    if through and newest <= tonumber(through) then expires = math.min(expires, tonumber(by)) end
+    if expires > now() and tonumber(held) <= cap then return expires end
     local _, ids = cmsgpack.unpack_one(chunk, rest)
     local stale = {}
     for i, entry in ipairs(call('HMGET', key.remembered(model), unpack(ids))) do
@@ -29,5 +33,15 @@ local function expire_remembered(model, cap)
     call('HINCRBY', activity, 'remembered_bytes', 0 - bytes)
     call('ZREMRANGEBYSCORE', key.traffic(model), 0, integer(newest))
     call('LPOP', order)
+    note_erasure(0)
   end
+  return 0
+end
+
+-- Drop what has expired from the review list, and give the time at which the next text does.
+local function expire_review(model)
+  local expired = call('ZRANGEBYSCORE', key.review_expiry(model), 0, now())
+  leave_review(model, expired)
+  if #expired > 0 then note_erasure(0) end
+  return tonumber(call('ZRANGE', key.review_expiry(model), 0, 0, 'WITHSCORES')[2]) or math.huge
 end

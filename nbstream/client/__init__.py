@@ -1,0 +1,1 @@
+"""The Python API: rows to batches to results, and backups and statistics."""

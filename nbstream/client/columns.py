@@ -1,0 +1,138 @@
+"""Turn the Python API's arguments into rows and batches."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from contextlib import suppress
+from itertools import chain, count, islice, repeat
+from typing import Any
+
+from nbstream.core.errors import Failure, InputError, RowError
+from nbstream.core.observer import Observer
+from nbstream.core.rows import (
+    MAX_TEXT_LENGTH,
+    Row,
+    canonical_row,
+    clean_id,
+    clean_text,
+    make_row,
+    plain_rows,
+)
+from nbstream.text.column import Texts
+
+_ROWS_AT_ONCE = 500
+_PLAIN_FIELDS = ("text", "label", "id")
+_UNEQUAL = "the texts, labels and ids differ in length"
+
+
+def column(values: Any, name: str) -> Iterable[Any]:
+    """A lone string or number is one value, not a sequence of characters."""
+    if isinstance(values, str | int):
+        return [values]
+    if isinstance(values, bytes | Mapping) or getattr(values, "ndim", 1) != 1:
+        hint = '; for a table of rows, give to_dict("records")' * (name == "rows")
+        raise InputError(
+            f"{name} must be one column of values, not a {type(values).__name__}{hint}"
+        )
+    if isinstance(values, set | frozenset) and name in ("texts", "labels"):
+        raise InputError(f"{name} must be in order, which a set is not")
+    return values.tolist() if hasattr(values, "tolist") else values  # type: ignore[no-any-return]
+
+
+def optional(values: Any, name: str) -> Iterable[Any] | None:
+    return None if values is None else column(values, name)
+
+
+def _zipped(*columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
+    try:
+        yield from zip(*columns, strict=True)
+    except ValueError as error:
+        if not str(error).startswith("zip()"):  # it came from the caller's generator
+            raise
+        raise InputError(_UNEQUAL) from None
+
+
+def _rows(
+    make: Callable[..., Row],
+    make_plain: Callable[..., list[Row] | None],
+    given: list[Iterable[Any]],
+    observer: Observer,
+) -> Iterator[Row]:
+    """A generator's rows are passed on as they come. Others are tried many at a time."""
+
+    def singly(first: int, *columns: Iterable[Any]) -> Iterator[Row]:
+        for position, values in enumerate(_zipped(*columns), first):
+            try:
+                yield make(*values, position=position)
+            except InputError as error:
+                observer.on_failure(Failure(position, str(error)))
+
+    def parts(size: int) -> Iterator[Iterable[Row]]:
+        sources = list(map(iter, given))
+        for first in range(0, size, _ROWS_AT_ONCE):
+            part = [list(islice(source, _ROWS_AT_ONCE)) for source in sources]
+            yield make_plain(count(first), *part) or singly(first, *part)
+
+    sizes = {len(column) if isinstance(column, Sized) else None for column in given}
+    size = sizes.pop() if len(sizes) == 1 else None
+    return chain.from_iterable(parts(size)) if size else singly(0, *given)
+
+
+def labelled_rows(
+    texts: Iterable[Any], labels: Iterable[Any], ids: Iterable[Any] | None, observer: Observer
+) -> Iterator[Row]:
+    given = [texts, labels] if ids is None else [texts, labels, ids]
+    return _rows(make_row, plain_rows, given, observer)
+
+
+def _plain_objects(positions: Iterable[int], items: list[Any]) -> list[Row] | None:
+    if set(map(type, items)) != {dict} or not (names := set().union(*items)) <= set(_PLAIN_FIELDS):
+        return None
+    texts, labels, ids = (
+        list(map(dict.get, items, repeat(name))) if name in names else [] for name in _PLAIN_FIELDS
+    )
+    return plain_rows(positions, texts, labels, ids)
+
+
+def canonical_rows(items: Iterable[Any], observer: Observer) -> Iterator[Row]:
+    return _rows(canonical_row, _plain_objects, [items], observer)
+
+
+def forgetting_rows(ids: Iterable[Any], observer: Observer) -> Iterator[Row]:
+    return canonical_rows(({"id": identifier, "forget": True} for identifier in ids), observer)
+
+
+def _cleaned(clean: Callable[[Any], Any], values: list[Any], first: int) -> list[Any]:
+    cleaned = []
+    for position, value in enumerate(values, first):
+        try:
+            cleaned.append(clean(value))
+        except InputError as error:
+            raise RowError([Failure(position, str(error))]) from None
+    return cleaned
+
+
+def _joined(values: list[Any], first: int) -> Texts:
+    with suppress(TypeError):
+        texts = Texts.of(values)
+        if texts.lengths.max() <= MAX_TEXT_LENGTH:
+            return texts
+    return Texts.of(_cleaned(clean_text, values, first))
+
+
+def text_batches(
+    texts: Iterable[Any], ids: Iterable[Any] | None, size: int, characters: int
+) -> Iterator[tuple[Texts, list[Any]]]:
+    """(texts, ids) of each batch to classify. No object is made per text: this is the hot path."""
+    text_source, id_source = iter(texts), iter(() if ids is None else ids)
+    first, wanted = 0, min(size, 256)
+    while values := list(islice(text_source, wanted)):
+        part = _joined(values, first)
+        part_ids = _cleaned(clean_id, list(islice(id_source, len(part))), first)
+        if ids is not None and len(part_ids) < len(part):
+            raise InputError(_UNEQUAL)
+        wanted = max(1, min(size, len(part) * characters // (2 * len(part.joined) + 1)))
+        step = wanted if len(part.joined) > characters else len(part)
+        for start in range(0, len(part), step):
+            yield part[start : start + step], part_ids[start : start + step]
+        first += len(part)
+    if list(islice(id_source, 1)):
+        raise InputError(_UNEQUAL)

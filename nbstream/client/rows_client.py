@@ -1,0 +1,168 @@
+"""The part of the client that front ends build on: streams of rows, followed by an `Observer`."""
+
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import replace
+from functools import wraps
+from typing import Concatenate, ParamSpec, Self, TypeVar
+
+from nbstream.client import sending
+from nbstream.client.link import Link
+from nbstream.client.predictions import Prediction, Predictions
+from nbstream.client.pushing import Pusher
+from nbstream.client.results import ResultReader
+from nbstream.client.spool import Spool, scattered
+from nbstream.client.submitter import Submitter
+from nbstream.core.admission import admitted
+from nbstream.core.errors import MissingModelError
+from nbstream.core.labels import LabelGuard
+from nbstream.core.names import checked_model_name
+from nbstream.core.observer import Observer
+from nbstream.core.reports import FailedRow, LearnReport, PushReport
+from nbstream.core.rows import Row
+from nbstream.store import annotations, batches, errors, failed, keys, models
+from nbstream.store.annotations import Annotations
+from nbstream.store.models import Model
+
+__all__ = ["Annotations", "RowsClient", "explained"]
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Owner = TypeVar("Owner", bound="RowsClient")
+
+
+def explained(
+    method: Callable[Concatenate[Owner, Arguments], Result],
+) -> Callable[Concatenate[Owner, Arguments], Result]:
+    """Make a client's method raise nbstream's errors, and not redis-py's."""
+
+    @wraps(method)
+    def wrapper(self: Owner, /, *args: Arguments.args, **kwargs: Arguments.kwargs) -> Result:
+        with errors.explained(self.link.url):
+            return method(self, *args, **kwargs)
+
+    return wrapper
+
+
+class RowsClient:
+    """If rows are `live`, they may be slow to come, and are sent as they do."""
+
+    def __init__(self, link: Link, model: str, timeout: float) -> None:
+        self.link, self.model = link, checked_model_name(model)
+        self._submitter, self._connection = Submitter(link, model, timeout), link.connection
+        self._known: list[Model | None] = [
+            None
+        ]  # The copies that `for_one_request` makes share this.
+
+    def for_one_request(self) -> Self:
+        """A client that does not wait for room, and does not refuse a request that it has begun to send."""
+        other = copy(self)
+        other._submitter = replace(self._submitter, refuses_at_once=True)
+        return other
+
+    @explained
+    def label_guard(self) -> LabelGuard:
+        """Admits the labels that the model, which may not exist yet, can take."""
+        if (model := self._find()) is None:
+            return LabelGuard(None)
+        known = models.labels(self._connection, model.generation).values()
+        return LabelGuard(model.settings.labels, [own.name for own in known])
+
+    @explained
+    def learn_rows(
+        self, rows: Iterable[Row], observer: Observer, *, live: bool, refit: bool = False
+    ) -> LearnReport:
+        """Learn rows, and wait. Unless they are `live`, they are read to the end first, and interleaved."""
+        rows = admitted(rows, self.label_guard(), observer, mixed=False)
+        if live:
+            sizes = self._submitter.sizes(rows)
+        else:
+            # A file sorted by label is no stream, and would make the rolling accuracy meaningless.
+            keeps_order = (model := self._known[0]) and model.settings.keep_last
+            spool = Spool(rows, (lambda _: 0) if keeps_order else scattered)
+            observer.raise_failures()
+            observer.on_total(len(spool))
+            sizes = self._submitter.sizes(spool)
+            rows = spool.unsorted_if_within(sizes.learn, sizes.characters)
+        sending.learn(self._submitter, rows, sizes, observer, live=live, refit=refit)
+        report = LearnReport.model_validate(observer.outcomes)
+        observer.raise_failures(report)
+        return report
+
+    @explained
+    def classify_rows(
+        self,
+        rows: Iterable[Row],
+        observer: Observer,
+        on_predictions: Callable[[list[Row], Predictions], None],
+        *,
+        live: bool = False,
+        explain: bool = False,
+    ) -> None:
+        """Give `on_predictions` each batch of rows with its predictions, in input order."""
+        sending.classify(
+            self._submitter, rows, observer, on_predictions, live=live, explain=explain
+        )
+
+    @explained
+    def push_rows(self, rows: Iterable[Row], observer: Observer, *, live: bool) -> PushReport:
+        """Queue rows without waiting. A list with a bad row is refused whole."""
+        guard = self.label_guard()
+        good: Iterable[Row] = admitted(rows, guard, observer, mixed=True)
+        if isinstance(rows, list):
+            good = list(good)
+            observer.raise_failures()
+        Pusher(
+            self._submitter, self._submitter.sizes(good, len(guard.names)), observer, live=live
+        ).push(good)
+        report = PushReport.model_validate(observer.outcomes)
+        observer.raise_failures(report)
+        return report
+
+    @explained
+    def push_unrepeatable(self, rows: list[Row], unreadable: list[FailedRow]) -> PushReport:
+        """Queue rows whose sender never retries. Nothing refuses them, and one that fails is kept."""
+        observer = Observer()
+        Pusher(self._submitter, self._submitter.sizes(rows), observer, urgent=True).push(rows)
+        failed.keep(self._connection, self.model, unreadable)
+        return PushReport.model_validate(observer.outcomes)
+
+    def result_pages(self, group: str, *, follow: bool) -> Iterator[list[Prediction]]:
+        """As `results`, many at a time. Asking for the next page marks the last as read."""
+        with errors.explained(self.link.url):
+            yield from (
+                page for _, page in ResultReader(self._submitter, group).pages(follow=follow)
+            )
+
+    @contextmanager
+    def annotations(self) -> Iterator[Annotations]:
+        """Edit what is known of a labelling tool's annotations. Other processes wait meanwhile."""
+        with (
+            errors.explained(self.link.url),
+            annotations.editing(self._connection, self.model) as known,
+        ):
+            yield known
+
+    @explained
+    def live_workers(self) -> int:
+        """How many workers are running. If Redis is away, this fails at once."""
+        return batches.status(self.link.probe, self.model).workers
+
+    @explained
+    def check_server(self) -> None:
+        """Raise if this Redis would evict keys."""
+        self._connection.memory().refuse_eviction()
+
+    def inbox_address(self) -> str:
+        """Where other programs can push rows for this model."""
+        return f"{keys.inbox(self.model)} on {errors.without_secrets(self.link.url)}"
+
+    def _find(self) -> Model | None:
+        self._known[0] = model = models.find(self._connection, self.model, self._known[0])
+        return model
+
+    def _require(self) -> Model:
+        if (model := self._find()) is None:
+            raise MissingModelError(self.model)
+        return model

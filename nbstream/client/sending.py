@@ -1,0 +1,105 @@
+"""Send streams of rows to be learned or classified, and wait for them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+from nbstream.client.columns import text_batches
+from nbstream.client.in_flight import InFlight
+from nbstream.client.pacing import Pacer
+from nbstream.client.predictions import Predictions
+from nbstream.client.submitter import Submitter
+from nbstream.core.errors import Failure, RowError
+from nbstream.core.observer import Observer
+from nbstream.core.rows import Row
+from nbstream.store import wire
+from nbstream.store.room import Sizes
+
+_ROWS_THAT_EARN_A_FIT = 1000
+
+
+def _report(rows: Sequence[Row], replies: Iterable[wire.Reply], observer: Observer) -> None:
+    for reply in replies:
+        for outcome, places in reply.outcomes.items():
+            observer.on_outcome(outcome, list(map(rows.__getitem__, places)))
+        for place, reason in reply.failures.items():
+            observer.on_failure(Failure(rows[place].position, reason, rows[place].source))
+    observer.on_done(len(rows))
+
+
+def learn(
+    submitter: Submitter,
+    rows: Iterable[Row],
+    sizes: Sizes,
+    observer: Observer,
+    *,
+    live: bool = False,
+    refit: bool = False,
+) -> None:
+    """Learn or forget `rows`, and tell `observer` what became of them.
+
+    The call returns with the blend up to date. Only a small one that does not ask to `refit` leaves
+    that for later when the workers have other work waiting.
+    """
+    in_flight, sent = InFlight(submitter, "learn"), 0
+
+    def send(part: list[Row], then: wire.Refit = "no") -> None:
+        nonlocal sent
+        sent += len(part)
+        in_flight.send(wire.Batch.of(part, refit=then), partial(_report, part, observer=observer))
+
+    rest = Pacer(sizes.learn, sizes.characters, send, in_flight.land if live else None).run(rows)
+    if total := sent + len(rest):
+        send(rest, "yes" if refit or total >= _ROWS_THAT_EARN_A_FIT else "if_cheap")
+        in_flight.land()
+        submitter.connection.confirm_written()
+
+
+def classify(
+    submitter: Submitter,
+    rows: Iterable[Row],
+    observer: Observer,
+    on_predictions: Callable[[list[Row], Predictions], None],
+    *,
+    live: bool,
+    explain: bool,
+) -> None:
+    sizes = submitter.sizes(rows)
+    in_flight = InFlight(submitter, "classify", sizes.labels)
+
+    def deliver(part: list[Row], ids: list[str | None], replies: list[wire.Reply]) -> None:
+        on_predictions(part, Predictions(replies, ids, [row.meta for row in part]))
+        _report(part, replies, observer)
+
+    def send(part: list[Row]) -> None:
+        batch = wire.Batch.of(part, explain=explain)
+        in_flight.send(batch, partial(deliver, part, batch.ids))
+
+    size = sizes.explain if explain else sizes.classify
+    if rest := Pacer(size, sizes.characters, send, in_flight.land if live else None).run(rows):
+        send(rest)
+    in_flight.land()
+
+
+def classify_columns(
+    submitter: Submitter, texts: Iterable[Any], ids: Iterable[Any] | None, *, explain: bool
+) -> Predictions:
+    sizes, replies, all_ids = submitter.sizes(texts), list[wire.Reply](), list[str | None]()
+    in_flight, failures, sent = InFlight(submitter, "classify", sizes.labels), list[Failure](), 0
+
+    def gather(first: int, more: list[wire.Reply]) -> None:
+        replies.extend(more)
+        failures.extend(Failure(first + row, why) for r in more for row, why in r.failures.items())
+
+    for part, part_ids in text_batches(
+        texts, ids, sizes.explain if explain else sizes.classify, sizes.characters
+    ):
+        batch = wire.Batch(part, ids=part_ids if any(part_ids) else [], explain=explain)
+        in_flight.send(batch, partial(gather, sent))
+        all_ids += part_ids
+        sent += len(part)
+    in_flight.land()
+    predictions = Predictions(replies, all_ids)
+    if failures:
+        raise RowError(failures, predictions)
+    return predictions

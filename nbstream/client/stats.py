@@ -1,0 +1,38 @@
+"""Gather a model's statistics."""
+
+from nbstream.core.reports import Feedback, Memory, Stats
+from nbstream.model import rolling
+from nbstream.store import snapshot
+from nbstream.store.connection import Connection
+from nbstream.store.models import Model
+
+
+def read_stats(connection: Connection, model: Model) -> Stats:
+    (count, slowest_group, totals, outcomes), memory = (
+        snapshot.read(connection, model),
+        connection.memory(0),
+    )
+    names = {label: own.name for label, own in totals.items()}
+    scores, drift, history = rolling.summarise(outcomes, model.settings.holdout_window, names)
+    agreement = count.agreed / count.feedback if count.feedback else None
+    return Stats(
+        model=model.name,
+        algorithm=model.settings.algorithm,
+        texts=sum(own.texts for own in totals.values()),
+        labels={own.name: own.texts for own in totals.values() if own.texts},
+        held_out=sum(own.rows - own.texts for own in totals.values()),
+        holdout=scores,
+        drift=drift,
+        history=history,
+        feedback=Feedback(n=count.feedback, agreed=count.agreed, agreement=agreement),
+        rows_learned=count.learned,
+        rows_classified=count.classified,
+        queued=count.queued,
+        failed=count.failed,
+        unread=count.unread,
+        slowest_group=slowest_group if count.unread and slowest_group else None,
+        remembered=count.remembered,
+        workers=count.workers,
+        memory=Memory(used=memory.used, limit=memory.limit or None),
+        rebuilding=bool(count.rebuilding),
+    )

@@ -1,0 +1,1 @@
+"""Rows, labels, settings, reports and errors, which every other part builds on."""

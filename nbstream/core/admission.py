@@ -1,0 +1,45 @@
+"""Which rows go on to a model's queues. Every way in applies these rules."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from nbstream.core.errors import Failure, InputError
+from nbstream.core.labels import LabelGuard, TooManyLabelsError
+from nbstream.core.observer import Observer
+from nbstream.core.rows import Row
+
+
+def teaches_nothing(row: Row) -> bool:
+    return row.action == "learn" and not (row.text or "").strip()
+
+
+def admitted(
+    rows: Iterable[Row], guard: LabelGuard, observer: Observer, *, mixed: bool
+) -> Iterator[Row]:
+    """Skip rows that have nothing to teach, and refuse labels that the model cannot take.
+
+    Texts without a label pass only in a `mixed` stream. Each label is spelled as the model spells it.
+    """
+    admit = cache(guard.admit)
+    for row in rows:
+        if not mixed:
+            row.meta = None
+        if row.label is None:
+            if mixed or row.action == "forget":
+                yield row
+            else:
+                observer.on_outcome("skipped", [row])
+        elif teaches_nothing(row):
+            observer.on_outcome("skipped", [row])
+        else:
+            try:
+                row.label = admit(row.label)
+            except InputError as error:
+                failure = Failure(row.position, str(error), row.source)
+                if isinstance(
+                    error, TooManyLabelsError
+                ):  # The labels are probably in another column.
+                    raise InputError(str(failure)) from None
+                observer.on_failure(failure)
+            else:
+                yield row

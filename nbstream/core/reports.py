@@ -1,0 +1,208 @@
+"""The reports that users read."""
+
+import time
+from typing import Any, Literal, Self
+
+from pydantic import BaseModel
+
+from nbstream.core.defaults import AlgorithmName
+from nbstream.core.rows import Row
+
+
+class Report(BaseModel):
+    """Fields can be read as attributes or by name, as in the JSON."""
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self, name)
+
+
+class LearnReport(Report):
+    """What became of each row: `replaced` is a known id that came with another text."""
+
+    learned: int = 0
+    relabelled: int = 0
+    replaced: int = 0
+    duplicates: int = 0
+    skipped: int = 0
+
+
+class ForgetReport(Report):
+    forgotten: int = 0
+    unknown: int = 0
+
+
+class PushReport(Report):
+    """Rows queued, by what will be done with them."""
+
+    learn: int = 0
+    classify: int = 0
+    forget: int = 0
+    skipped: int = 0
+
+
+class LabelScores(Report):
+    precision: float
+    recall: float
+    f1: float
+    support: int
+
+
+class Scores(Report):
+    """`low` and `high` bound a 95% interval; `confusion` is actual -> predicted -> count."""
+
+    n: int = 0
+    accuracy: float | None = None
+    low: float | None = None
+    high: float | None = None
+    majority: float | None = None
+    macro_f1: float | None = None
+    per_label: dict[str, LabelScores] = {}
+    confusion: dict[str, dict[str, int]] = {}
+
+
+class TimedScores(Scores):
+    seconds: float
+
+
+class Evaluation(Report):
+    folds: int
+    texts: int
+    results: dict[str, TimedScores]
+
+
+class HistoryPoint(Report):
+    """The rolling accuracy when `scored` texts had been scored in all."""
+
+    time: float
+    scored: int
+    accuracy: float
+    low: float
+    high: float
+    fallen: bool
+
+
+class Fall(Report):
+    """A figure that is down by more than chance explains. The accuracy has no `label`."""
+
+    measure: Literal["accuracy", "recall", "precision"]
+    label: str | None
+    before: float
+    recent: float
+
+
+class Drift(Report):
+    """What is down. `before` and `recent` are those of the first fall, which is the accuracy's if any."""
+
+    fallen: bool = False
+    before: float | None = None
+    recent: float | None = None
+    falls: list[Fall] = []
+
+
+class Feedback(Report):
+    """Labels for texts that were classified earlier, and how many matched the prediction."""
+
+    n: int = 0
+    agreed: int = 0
+    agreement: float | None = None
+
+
+class Memory(Report):
+    """Bytes that the whole Redis uses, and its `maxmemory` if it has one. Both need `INFO`."""
+
+    used: int
+    limit: int | None
+
+
+class Stats(Report):
+    model: str
+    algorithm: AlgorithmName
+    texts: int
+    labels: dict[str, int]
+    held_out: int
+    holdout: Scores
+    drift: Drift
+    history: list[HistoryPoint]
+    feedback: Feedback
+    rows_learned: int
+    rows_classified: int
+    queued: int
+    failed: int
+    unread: int
+    slowest_group: str | None
+    remembered: int
+    workers: int
+    memory: Memory
+    rebuilding: bool
+
+
+class CheckReport(Report):
+    """`examples` describes the first few of the `differences`."""
+
+    ok: bool
+    texts: int
+    counts: int
+    differences: int
+    examples: list[str]
+
+
+class WordCount(Report):
+    count: int
+    probability: float
+    fraction: str
+
+
+class TellingWord(Report):
+    word: str
+    count: int
+    weight: float
+
+
+class Inspection(Report):
+    """`words` is word -> label -> its count; `keys` names each label's hash in Redis."""
+
+    priors: dict[str, float]
+    vocabulary: int
+    words: dict[str, dict[str, WordCount]]
+    telling: dict[str, list[TellingWord]]
+    keys: dict[str, str]
+
+
+class ReviewItem(Report):
+    id: str
+    text: str
+    label: str | None
+    confidence: float | None
+    audit: bool
+
+
+class FailedRow(Report):
+    """A row that was accepted and could not be done. `number` is its place in submission order."""
+
+    number: int
+    action: Literal["learn", "classify", "forget", "unreadable"]
+    reason: str
+    time: float
+    id: str | None = None
+    text: str | None = None
+    label: str | None = None
+    meta: Any = None
+
+    @classmethod
+    def of(cls, row: Row, number: int, reason: str) -> Self:
+        action = "learn" if row.action == "label" else row.action
+        given = {"id": row.id, "text": row.text, "label": row.label, "meta": row.meta}
+        return cls(number=number, action=action, reason=reason, time=time.time(), **given)
+
+    @classmethod
+    def unreadable(cls, number: int, reason: str, text: str | None = None) -> Self:
+        return cls(number=number, action="unreadable", reason=reason, time=time.time(), text=text)
+
+    def row(self) -> Row | None:
+        """The row to queue again, unless it could not be read."""
+        if self.action == "unreadable":
+            return None
+        is_late_label = self.action == "learn" and self.text is None
+        return Row(
+            "label" if is_late_label else self.action, self.text, self.label, self.id, self.meta
+        )

@@ -1,0 +1,151 @@
+"""Work out all that a change to some of the ledger's entries writes."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+import numpy as np
+
+from nbstream.engine.replica import Replica
+from nbstream.model.fitting import LATEST_TEXTS
+from nbstream.model.tally import tally
+from nbstream.store import commands, log, wire
+from nbstream.store.commit import Commit
+from nbstream.store.lease import Lease
+from nbstream.store.ledger import Entry
+from nbstream.store.outcomes import how_many_to_keep
+from nbstream.text.fingerprint import count_copies
+
+#: Entries by id. None stands for an entry that is to go.
+Entries = Mapping[str, Entry | None]
+
+
+def _counts_alike(old: Entry | None, new: Entry | None) -> bool:
+    return bool(old and new and (old.label, old.text) == (new.label, new.text))
+
+
+def is_arrival(old: Entry | None, new: Entry) -> bool:
+    """Whether the text is new. One that only gets another label keeps its place in the stream."""
+    return old is None or old.text != new.text
+
+
+class LedgerChange:
+    """Does the work that does not depend on the counts, so it can be made before the batch's turn.
+
+    `added` holds the entries that are to be counted. `arrivals` holds the last of those that are new
+    and were not chosen, oldest first.
+    """
+
+    def __init__(
+        self,
+        replica: Replica,
+        before: Mapping[str, Entry],
+        after: Entries,
+        names: Mapping[str, str],
+        aged_out: Entries,
+    ) -> None:
+        """`names` spells new labels. `aged_out` holds the entries that go only to make room."""
+        self._replica, self._before, self._after = replica, before, after
+        self.added = {i: new for i, new in after.items() if new is not None}
+        removed = []
+        for identifier in before.keys() & after.keys():
+            if _counts_alike(before[identifier], after[identifier]):
+                del self.added[identifier]
+            else:
+                removed.append(before[identifier])
+        entries, signs = (
+            [*self.added.values(), *removed],
+            np.repeat([1, -1], [len(self.added), len(removed)]),
+        )
+        tokens = replica.tokeniser([entry.text for entry in entries])
+        self._tally = tally(
+            replica.model.settings, tokens, [entry.label for entry in entries], signs
+        )
+        #: The fingerprints of the `added` texts.
+        self.fingerprints = self._tally.fingerprints[: len(self.added)]
+
+        by_age = sorted(self.added.items(), key=lambda item: item[1].first or item[1].number)
+        fair = [
+            (i, new)
+            for i, new in by_age
+            if not new.chosen and (i not in before or is_arrival(before[i], new))
+        ]
+        self.arrivals = dict(fair[-LATEST_TEXTS:])
+        self._commands = commands.packed(self._ledger_commands())
+
+        firsts = {entry.label: entry for _, entry in reversed(by_age)}
+        prints, copies = count_copies(self._tally.fingerprints, signs)
+        self.books = wire.Bookkeeping(
+            labels={
+                label: wire.LabelTotals(
+                    names.get(label, label), *own, firsts[label].arrival if label in firsts else 0
+                )
+                for label, own in self._tally.labels.items()
+            },
+            fingerprints=prints,
+            copies=copies,
+            outcomes_kept=how_many_to_keep(replica.model.settings.holdout_window),
+            erases=bool(removed) or len(self.added) < len(after),
+        )
+        self._count(aged_out, changes=max(len(self.added), len(removed)))
+
+    def _ledger_commands(self) -> list[wire.Command]:
+        model, before = self._replica.model, self._before
+        gone = [identifier for identifier, new in self._after.items() if new is None]
+        kept = (
+            {i: new for i, new in self._after.items() if new}
+            if before or model.settings.keep_last
+            else self.added
+        )
+        found: list[wire.Command] = []
+        if (
+            model.settings.keep_last
+        ):  # A duplicate is written too, since it makes its text recent again.
+            found += commands.setting_ages(model.generation, kept, gone)
+        elif before:
+            kept = {
+                i: new
+                for i, new in kept.items()
+                if i in self.added or new.predicted != before[i].predicted
+            }
+        no_longer_fair = [i for i in before.keys() & self.added.keys() if self.added[i].chosen]
+        found += commands.setting_latest(model.generation, self.arrivals, gone + no_longer_fair)
+        return [*found, *commands.setting_entries(model.generation, kept, gone)]
+
+    def _count(self, aged_out: Entries, changes: int) -> None:
+        """Count the feedback that comes and goes, and take back outcomes that no longer hold."""
+        counters, texts = Counter(changes=changes), self._replica.classifier.texts
+        for identifier, new in self._after.items():
+            old, last = self._before.get(identifier), new or aged_out.get(identifier)
+            if old is None and not (last and last.predicted):
+                continue
+            for entry, sign in ((old, -1), (last, 1)):
+                if entry and entry.predicted:
+                    counters.update(feedback=sign, agreed=sign * (entry.predicted == entry.label))
+            if not _counts_alike(old, last):
+                self.books.retracted += [old.arrival] if old else []
+                counters["skew"] += (
+                    1_000_000 // (1 + texts.get(new.label, 0)) if new and new.chosen else 0
+                )
+        self.books.counters = {**counters, "retracted": len(self.books.retracted)}
+
+    def begin_commit(self, lease: Lease) -> Commit:
+        replica = self._replica
+        return lease.begin_commit(
+            replica.model.generation, replica.place.tip, len(self._tally.changes.counts)
+        )
+
+    def write(self, commit: Commit) -> log.Change | None:
+        """Add it all to a commit, and give the entry for the log, if any count changes.
+
+        The batch must have the turn and the replica be up to date, since the new counts come from it.
+        """
+        replica, model = self._replica, self._replica.model
+        commit.bookkeeping = self.books
+        commit.add(self._commands)
+        if not self._tally.labels:
+            return None
+        counts = replica.classifier.counts.after(
+            self._tally.changes, self._tally.keys, approximate=model.is_outdated
+        )
+        commit.add(commands.setting_counts(model.generation, counts))
+        return log.append(commit, model.generation, replica.place, counts)

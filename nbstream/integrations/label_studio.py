@@ -1,0 +1,106 @@
+"""Follow a Label Studio project: its annotations teach, correct and forget.
+
+A deletion names only the annotation, so each annotation's task and label are kept. Where a task has
+several, the latest teaches, and the one before takes over when that is deleted.
+"""
+
+import time
+from typing import Any
+
+from nbstream.client.api import Client
+from nbstream.client.rows_client import Annotations
+from nbstream.core.admission import teaches_nothing
+from nbstream.core.errors import InputError
+from nbstream.core.labels import label_key
+from nbstream.core.reports import FailedRow, PushReport
+from nbstream.core.rows import Row, make_row
+from nbstream.readers import label_studio
+from nbstream.readers.objects import dig
+
+
+def note_exported(client: Client, annotations: list[tuple[str, str, str]]) -> None:
+    """Keep an export's (task, annotation, label), so that a later deletion is understood."""
+    for first in range(0, len(annotations), 1000):
+        part = annotations[first : first + 1000]
+        with client.annotations() as known:
+            known.load(task for task, _, _ in part)
+            for each in part:
+                known.put(*each)
+
+
+def _removed(known: Annotations, annotation: str) -> list[Row]:
+    """The row that undoes what an annotation taught, if it taught anything."""
+    if (task := known.remove(annotation)) is None:
+        return []
+    label = next(reversed(known.of(task).values()), None)
+    return [Row("label" if label else "forget", None, label, task)]
+
+
+def _listed(event: Any, *names: str) -> list[Any]:
+    value: Any = next((found for name in names if (found := dig(event, name))), [])
+    return value if isinstance(value, list) else [value]
+
+
+def _annotated(
+    known: Annotations, annotation: Any, tasks: list[Any], config: label_studio.Config
+) -> list[Row]:
+    number = str(dig(annotation, "id"))
+    if (label := label_studio.annotation_label(annotation, config.from_name)) is None:
+        return _removed(known, number)
+    owner = dig(annotation, "task.id") or dig(annotation, "task")
+    task = tasks[0] if len(tasks) == 1 else next((t for t in tasks if dig(t, "id") == owner), None)
+    identifier = label_studio.task_id(dig(task, "id"))
+    row = make_row(label_studio.task_text(task, config.key), label, identifier)
+    if teaches_nothing(row):
+        return []
+    known.put(identifier, number, label)
+    return [row]
+
+
+def handle_webhook(client: Client, event: Any) -> PushReport:
+    """Label Studio never retries, so no pressure refuses an event, and a bad one is kept as failed."""
+    action, config = (
+        dig(event, "action"),
+        label_studio.parse_config(dig(event, "project.label_config")),
+    )
+    annotations, tasks = (
+        _listed(event, "annotation", "annotations"),
+        _listed(event, "task", "tasks"),
+    )
+    rows: list[Row] = []
+    unreadable: list[FailedRow] = []
+    with client.annotations() as known:
+        for item in tasks if action == "TASKS_DELETED" else annotations:
+            try:
+                if action == "TASKS_DELETED":
+                    known.remove_task(task := label_studio.task_id(dig(item, "id", item)))
+                    rows.append(Row("forget", None, None, task))
+                elif action == "ANNOTATIONS_DELETED":
+                    rows += _removed(known, str(dig(item, "id", item)))
+                elif action in ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED"):
+                    rows += _annotated(known, item, tasks, config)
+            except InputError as error:
+                reason = f"Label Studio's {action} for id {dig(item, 'id')!a}: {error}"
+                number = time.time_ns() // 1000 + len(unreadable)
+                unreadable.append(FailedRow.unreadable(number, reason))
+        return client.push_unrepeatable(rows, unreadable)
+
+
+def predict(client: Client, request: Any) -> list[dict[str, Any]]:
+    """Pre-annotations for the tasks of a request to the ML backend."""
+    config = label_studio.parse_config(dig(request, "label_config"))
+    if config.key is None:
+        raise InputError("the labelling interface needs a <Choices> tag over a <Text> tag")
+    tasks = _listed(request, "tasks")
+    texts = [label_studio.task_text(task, config.key) for task in tasks]
+    ids = [label_studio.task_id(task["id"]) if dig(task, "id") else None for task in tasks]
+    spelled = {label_key(choice): choice for choice in config.choices}
+    answers = []
+    for prediction in client.classify(texts, ids):
+        label = prediction.label and (
+            spelled.get(label_key(prediction.label)) if spelled else prediction.label
+        )
+        chosen = {"from_name": config.from_name, "to_name": config.to_name, "type": "choices"}
+        result = [{**chosen, "value": {"choices": [label]}}] if label else []
+        answers.append({"result": result, "score": prediction.confidence if label else 0})
+    return answers
