@@ -41,7 +41,7 @@ class Learning:
         self._plans: dict[int, Plan] = {}  # They go by their first row.
         self._needing_no_fit: set[int] = set()
         self._turn = Turn(go=False)
-        self._make_way_at = math.inf
+        self._has_turn_since = math.inf
         self._step_bytes = _SHORT_STEP_BYTES if lease.in_demand else _STEP_BYTES
 
     def run(self) -> None:
@@ -51,6 +51,7 @@ class Learning:
         if lease.closed:
             return
         self._await_turn()
+        self._make_way()
         rebuild = (
             rebuilds.current(lease.connection, lease.model) if self._turn.is_rebuilding else None
         )
@@ -109,11 +110,10 @@ class Learning:
         lease, replica, ids = self._lease, self._replica(), self._ids_of(rows)
         plan = self._plans.pop(rows[0], None)
         self._await_turn()
-        if self._turn.is_other_model_waiting and time.monotonic() > self._make_way_at:
-            raise LeaseLostError
-        started = time.monotonic()
-        if rows[0] not in self._needing_no_fit:
-            self._refit()
+        self._make_way()
+        self._has_turn_since = min(self._has_turn_since, time.monotonic())
+        if rows[0] not in self._needing_no_fit and self._refit():
+            self._make_way()
         replica.catch_up(lease.tip)
         # Rows that relabel or forget much text raise here, and `work_through` halves them.
         view = read_view(lease, replica, ids, 2 * self._step_bytes)
@@ -121,7 +121,7 @@ class Learning:
             lease.begin_rows()
             plan = Plan(lease, replica, rows, ids, view)
         try:
-            plan.record(last=last and lease.batch.refit == "no")
+            plan.record(last=last and not self._turn.is_rebuilding)
         except NegativeCountError:
             planned_at = replica.tip
             replica.catch_up()
@@ -130,7 +130,14 @@ class Learning:
             ):  # The counts were out of date, as after a failover, and not wrong.
                 raise LeaseLostError from None
             raise
-        self._make_way_at = min(self._make_way_at, started + _TURN_SECONDS)
+
+    def _make_way(self) -> None:
+        """Put the batch back if it has had its share while another model waits. Call it after a step."""
+        if (
+            self._turn.is_other_model_waiting
+            and time.monotonic() - self._has_turn_since > _TURN_SECONDS
+        ):
+            raise LeaseLostError
 
     def _give_up(self, rows: Rows, reason: str, last: bool) -> None:
         self._await_turn()
@@ -145,7 +152,7 @@ class Learning:
 
     def _load(self) -> refit.Load:
         turn = self._turn
-        if turn.is_followed and self._lease.size >= _BULK_ROWS:
+        if (turn.is_followed or self._lease.rows_ahead) and self._lease.size >= _BULK_ROWS:
             return refit.Load.BULK
         return refit.Load(
             turn.is_followed or turn.is_classify_waiting or turn.is_other_model_waiting
@@ -156,19 +163,22 @@ class Learning:
         while not self._has_turn():
             time.sleep(0.0005 if time.monotonic() - started < 0.5 else 0.02)
 
-    def _refit(self, *, forced: bool = False) -> None:
+    def _refit(self, *, forced: bool = False) -> bool:
+        """Refit if that is due, and give whether it was done."""
         try:
             replica = self._replica()
             replica.catch_up(self._lease.tip)
             has_time = forced or refit.has_time(replica, self._load())
             if not (has_time and refit.is_stale(replica, thrifty=not forced)):
-                return
+                return False
             refit.record(self._lease, replica, refit.refit(replica, self._has_turn))
         except Exception as error:
             if is_interruption(error):
                 raise
             # The old blend still works, and no row is at fault.
             log_error(f"refitting model {self._lease.model} failed", error)
+            return False
+        return True
 
     def _record_only(self, rows: Rows, reason: str = "", *, last: bool) -> None:
         """A step that changes nothing in the model: it fails `rows`, or just closes."""

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from nbstream.core.errors import InputError
 from nbstream.core.labels import MAX_LABELS, LabelGuard, label_key
+from nbstream.engine import refit
 from nbstream.engine.change import LedgerChange, is_arrival
 from nbstream.engine.edits import BoundedEdits, Edits
 from nbstream.engine.late_labels import LateLabels
@@ -86,13 +87,19 @@ class Plan:
         return len(self._guard.names.keys() | labels) <= MAX_LABELS
 
     def record(self, *, last: bool) -> None:
-        """The batch must have the turn, and the replica be up to date."""
+        """The batch must have the turn, and the replica be up to date.
+
+        The `last` step closes the batch, unless a refit may have to follow it.
+        """
         lease, replica = self._lease, self._replica
         with self._change.begin_commit(lease) as commit:
             logged, commit.settled = self._change.write(commit), self._settled
             commit.add(commands.packed(self._late.commands()))
             commit.bookkeeping.outcomes, surprise = self._scoring.results()
-            commit.bookkeeping.state += fits.encode(surprise=replica.surprise + surprise)
+            surprise += replica.surprise
+            commit.bookkeeping.state += fits.encode(surprise=surprise)
+            if last and lease.batch.refit != "no":
+                last = not refit.may_be_stale_after(replica, commit.bookkeeping, surprise)
             lease.record(
                 self._rows, self._reply, commit.end, keep_failed=self._keep_failed, last=last
             )

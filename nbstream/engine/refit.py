@@ -15,7 +15,7 @@ from nbstream.model.held_out import Sample, sample_size
 from nbstream.model.regression import GiveWay
 from nbstream.model.tally import NO_COUNTS
 from nbstream.store import counts, fits, ledger, log, wire
-from nbstream.store.fits import Fit
+from nbstream.store.fits import Fit, Progress
 from nbstream.store.lease import Lease, LeaseLostError
 from nbstream.store.ledger import Entry
 from nbstream.text.fingerprint import copy_fields, fingerprints, in_holdout
@@ -30,8 +30,7 @@ _SURPRISING = 2.5  # This many standard deviations.
 _FEWEST_FAIR = 100
 _ONE_SIDED = 0.9
 
-_TIME_SHARE = 0.1
-_BULK_WAIT = 20  # During a bulk load, a fit waits this many more times the length of the last.
+_TIME_SHARE, _BULK_TIME_SHARE = 1 / 10, 1 / 30
 _BURST_SECONDS = 5  # Quick fits in a row are let off this much waiting.
 
 
@@ -43,40 +42,55 @@ class Load(IntEnum):
     BULK = 2
 
 
-def _is_outdated(replica: Replica) -> bool:
+def _is_outdated(replica: Replica, progress: Progress) -> bool:
     """Whether the steady blend is not for these labels, or the ledger has changed too much since."""
     fit, classifier = replica.fit, replica.classifier
     if not (fit.steady and fit.steady.describes(classifier.labels, classifier.shares)):
         return True
-    now, then = replica.progress, fit.steady_at
     # Chosen texts all pull the counts one way, so a few move the scores as much as many fair ones.
-    is_skewed = now.skew - then.skew > _MOST_SKEW * len(classifier.labels)
-    return is_skewed or now.changes - then.changes > _STALE_SHARE * fit.texts
+    is_skewed = progress.skew - fit.steady_at.skew > _MOST_SKEW * len(classifier.labels)
+    return is_skewed or progress.changes - fit.steady_at.changes > _STALE_SHARE * fit.texts
+
+
+def _is_stale(replica: Replica, progress: Progress, surprise: Surprise, *, thrifty: bool) -> bool:
+    fit, labels = replica.fit, len(replica.classifier.labels)
+    if not replica.classifier.algorithm.is_fitted or labels < 2:
+        return fit.blend is not None
+    changes, fewest = progress.changes - fit.at.changes, max(_FEWEST_TEXTS_PER_FIT, labels)
+    if _is_outdated(replica, progress):
+        return not thrifty or changes * _LABELS_PER_TEXT >= labels
+    return (
+        changes >= max(_TEXTS_PER_FIT, _FEWEST_TEXTS_PER_FIT * labels)
+        or progress.retracted - fit.at.retracted >= fewest
+        or (changes >= fewest and surprise.deviations > _SURPRISING)
+    )
 
 
 def is_stale(replica: Replica, *, thrifty: bool = False) -> bool:
     """Whether the labels call for a refit. If `thrifty`, enough must have come to be worth its cost."""
-    fit, progress, labels = replica.fit, replica.progress, len(replica.classifier.labels)
-    if not replica.classifier.algorithm.is_fitted or labels < 2:
-        return fit.blend is not None
-    changes = progress.changes - fit.at.changes
-    if _is_outdated(replica):
-        return not thrifty or changes * _LABELS_PER_TEXT >= labels
-    fewest = max(_FEWEST_TEXTS_PER_FIT, labels)
-    is_surprised = replica.surprise.deviations > _SURPRISING
-    return (
-        changes >= max(_TEXTS_PER_FIT, _FEWEST_TEXTS_PER_FIT * labels)
-        or progress.retracted - fit.at.retracted >= fewest
-        or (changes >= fewest and is_surprised)
-    )
+    return _is_stale(replica, replica.progress, replica.surprise, thrifty=thrifty)
+
+
+def may_be_stale_after(replica: Replica, books: wire.Bookkeeping, surprise: Surprise) -> bool:
+    """Whether a step that is about to be committed could call for a refit."""
+    texts = replica.classifier.texts
+    if any(
+        abs(change.texts) > _STALE_SHARE * texts.get(label, 0)
+        for label, change in books.labels.items()
+    ):
+        return replica.classifier.algorithm.is_fitted
+    totals = {
+        name: getattr(replica.progress, name) + books.counters.get(name, 0)
+        for name in Progress.__struct_fields__
+    }
+    return _is_stale(replica, Progress(**totals), surprise, thrifty=False)
 
 
 def has_time(replica: Replica, load: Load) -> bool:
     """Whether a fit would keep within the share of time that fits may take from other work."""
-    wait = _BULK_WAIT * replica.fit.seconds if load == Load.BULK else 0
-    left = replica.fit.next_at - replica.now()
-    has_clock_stepped_back = left > 1 + replica.fit.seconds / _TIME_SHARE
-    return load == Load.NONE or left + wait <= 0 or has_clock_stepped_back
+    fit, now = replica.fit, replica.now()
+    due = fit.made_at + fit.seconds / _BULK_TIME_SHARE if load == Load.BULK else fit.next_at
+    return load == Load.NONE or now >= due or now < fit.made_at  # Redis's clock can step back.
 
 
 def _sample(replica: Replica, entries: Sequence[Entry]) -> Sample:
@@ -135,13 +149,13 @@ def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
     if len(replica.classifier.labels) < 2:
         return Fit(at=replica.progress)
     steady, steady_at, texts = last.steady, last.steady_at, last.texts
-    if steady is None or _is_outdated(replica):
+    if steady is None or _is_outdated(replica, replica.progress):
         steady = _steady(replica, give_way_unchanged)
         steady_at, texts = replica.progress, replica.texts
     blend = _followed(replica, steady, give_way_unchanged)
     seconds, now = time.process_time() - started, replica.now()
     next_at = min(max(last.next_at, now - _BURST_SECONDS), now) + seconds / _TIME_SHARE
-    return Fit(blend, replica.progress, steady, steady_at, texts, next_at, seconds)
+    return Fit(blend, replica.progress, steady, steady_at, texts, next_at, seconds, now)
 
 
 def record(lease: Lease, replica: Replica, fit: Fit) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from nbstream.core.jit import Array
 from nbstream.model.table import (
+    CELLS,
     EMPTIED,
     LIVE,
     VOCABULARY,
@@ -52,7 +53,11 @@ class Counts:
 
     @property
     def nbytes(self) -> int:
-        return sum(part.nbytes for part in self._table) + self._words.tell()
+        table = self._table
+        return (
+            sum(part.nbytes for part in table._replace(cells=table.cells[: table.used[CELLS]]))
+            + self._words.tell()
+        )
 
     @property
     def is_wasteful(self) -> bool:

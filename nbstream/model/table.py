@@ -195,7 +195,7 @@ def empty_table() -> Table:
 def _with_room(table: Table) -> Table:
     if _is_crowded(table):
         return _with_slots(table, 2 * len(table.slots))
-    cells = np.empty(2 * len(table.cells), np.int64)
+    cells = np.empty(4 * len(table.cells), np.int64)  # Pages cost nothing until they are written.
     cells[: table.used[CELLS]] = table.cells[: table.used[CELLS]]
     return table._replace(cells=cells)
 

@@ -20,7 +20,8 @@ class Fit(msgspec.Struct):
     """The blend in use, and the steady one that it was made from.
 
     `at` is the model's progress at this fit, and `steady_at` at the steady one's, when it held
-    `texts` texts. This fit took `seconds`, and busy workers put the next off until `next_at`.
+    `texts` texts. This fit was `made_at` a time and took `seconds`.
+    Busy workers put the next off until `next_at`.
     """
 
     blend: Blend | None = None
@@ -30,6 +31,7 @@ class Fit(msgspec.Struct):
     texts: int = 0
     next_at: float = 0
     seconds: float = 0
+    made_at: float = 0
 
 
 def encode(**fields: Fit | Surprise) -> list[str]:

@@ -91,7 +91,7 @@ def model_routes(root: Client) -> APIRouter:
         openapi_extra=bodies.described({"type": "object"}, {"keep_last": 50_000}),
     )
     async def rebuild(model: Model, request: Request) -> Settings:
-        """Change the settings that the body names, and answer with all of them once the model is recounted."""
+        """Change the settings that the body names. The answer has them all, and waits for the recount."""
         if not isinstance(settings := await bodies.json_body(request), dict):
             raise InputError('the body must be an object of settings, such as {"keep_last": 50000}')
         return await run_in_threadpool(partial(client_for(model).rebuild, **settings))

@@ -81,6 +81,7 @@ class Service:
         gc.freeze()  # Collections then skip Numba's hundreds of thousands of objects.
         with suppress(RedisError):
             workers.note_compiling(self._connection, is_compiling=False)
+        self._tended_at = time.monotonic()
         threading.Thread(target=self._tend_when_idle, name="tending", daemon=True).start()
 
     def leave(self) -> None:
@@ -115,6 +116,8 @@ class Service:
     def _tend(self) -> None:
         if time.monotonic() - self._tended_at > _TEND_SECONDS:
             self._runner.tend(self.chores.take_unread_logs(), self.chores.generations)
+            # A short command should not wait for this at the start, nor the first Chinese text later.
+            import_module("rjieba")
             self._tended_at = time.monotonic()
 
     def _tend_when_idle(self) -> None:
@@ -127,8 +130,6 @@ class Service:
                 if time.monotonic() - self._released_at > _RELEASE_SECONDS:
                     workers.end_job(self._connection, self._name)
                     self._released_at = time.monotonic()
-                # A short command should not wait for this at the start, nor the first Chinese text later.
-                import_module("rjieba")
             except Exception as error:  # noqa: BLE001  # The next round tries again.
                 if not is_interruption(error):
                     log_error("tending the replicas failed", error)
