@@ -43,7 +43,7 @@ def main(path: str, rate: float, **options: Any) -> None:
     )  # process 1 of a container ignores it otherwise
     try:
         with connected() as client, Reporter("Pushing") as reporter:
-            rows = reporter.good(open_inputs((path,), labels="optional", **options))
+            rows = reporter.good(open_inputs((path,), model=client, labels="optional", **options))
             report = client.push_rows(paced(rows, rate), reporter, live=True)
             say(f"Pushed {report.learn:,} to learn and {report.classify:,} to classify.")
     except NbstreamError as error:

@@ -67,6 +67,18 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str | Non
     return name and codecs.lookup(name).name
 
 
+def _once(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
+    if len(given) > 1:
+        raise click.BadParameter("a text can have only one label, so give it once")
+    return given[0] if given else None
+
+
+def _delimiter(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
+    if given is not None and (not given or set(given) & set('"\r\n')):
+        raise click.BadParameter("it must be some characters other than quotes and line breaks")
+    return "\t" if given in ("\\t", "tab") else given
+
+
 def _commas(
     _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
 ) -> tuple[str, ...]:
@@ -89,11 +101,30 @@ server_options = _stacked(
 
 input_options = _stacked(
     click.option("--text-field", metavar="NAME", help="The text's column or dotted JSON path."),
-    click.option("--label-field", metavar="NAME", help="The label's column or path."),
-    click.option("--id-field", metavar="NAME", help="The id's column or path."),
+    click.option(
+        "--label-field",
+        metavar="NAME",
+        multiple=True,
+        callback=_once,
+        help="The label's column or path.",
+    ),
+    click.option("--label", metavar="LABEL", help="Give every text this label."),
+    click.option(
+        "--labels-file", metavar="FILE", help="A file with each text's label, one a line."
+    ),
+    click.option(
+        "--label-threshold", type=float, help="Label a score 1 from this value up, and 0 below it."
+    ),
+    click.option("--id-field", metavar="NAME", help="The id's column or path, or `none`."),
     click.option("--format", type=click.Choice(FORMATS), help="Override the detected format."),
     click.option(
         "--encoding", metavar="NAME", callback=_encoding, help="Override the detected encoding."
+    ),
+    click.option(
+        "--delimiter", metavar="S", callback=_delimiter, help="Override the detected separator."
+    ),
+    click.option(
+        "--as-is", is_flag=True, help="Take the texts and labels as they are, however unlikely."
     ),
     click.option("--sheet", metavar="NAME", help="The sheet of a workbook."),
 )

@@ -18,7 +18,7 @@ import msgspec
 from nbstream.cli.common import plain
 from nbstream.client.predictions import Prediction, Predictions
 from nbstream.core.files import replacing
-from nbstream.core.rows import Row
+from nbstream.core.rows import Row, encode_json
 from nbstream.readers.tables import FORMULA, PREDICTION_COLUMNS
 
 #: Takes a batch's rows (none for pushed texts) and their predictions.
@@ -26,7 +26,7 @@ Writer = Callable[[Sequence[Row], Sequence[Prediction]], None]
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d+)?")
 _FEATURES_SHOWN = 6
-_encode_lines = msgspec.json.Encoder().encode_lines
+_encode_lines = msgspec.json.Encoder(enc_hook=str).encode_lines
 
 
 def json_lines(file: IO[bytes]) -> Writer:
@@ -89,13 +89,14 @@ def as_text_cell(value: Any) -> str:
     ["'=1+1", "'@ann hi", '-3.5', '']
     """
     if not isinstance(value, str):
-        value = "" if value is None else json.dumps(value, ensure_ascii=False)
+        value = "" if value is None else encode_json(value).decode()
     return f"'{value}" if FORMULA.match(value) and not _NUMBER.fullmatch(value) else str(value)
 
 
 @contextmanager
-def _spreadsheet(file: IO[bytes]) -> Iterator[Writer]:
+def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Writer]:
     """Rows wait in a temporary file, because the last of them can still bring a new column."""
+    labels: dict[str, None] = {}
     columns: dict[tuple[str, int], int] = {}
     places_of: dict[tuple[str, ...], list[int]] = {}
 
@@ -113,32 +114,49 @@ def _spreadsheet(file: IO[bytes]) -> Iterator[Writer]:
             for row, prediction in zip(rows, predictions, strict=True):
                 names, values = row.record or ((), ())
                 sure = "" if prediction.confidence is None else f"{prediction.confidence:.4f}"
-                batch.append((places(tuple(names)), values, prediction.label, sure))
-            waiting.write(json.dumps(batch) + "\n")
+                chances = prediction.probabilities if with_probabilities else {}
+                labels.update(dict.fromkeys(chances))
+                batch.append((places(tuple(names)), values, prediction.label, sure, chances))
+            waiting.write(json.dumps(batch, default=str) + "\n")
 
         yield write
         waiting.seek(0)
         # The byte-order mark tells Excel that it is UTF-8.
         text = io.TextIOWrapper(file, "utf-8-sig", errors="replace", newline="")
         sheet = csv.writer(text)
-        sheet.writerow([*(as_text_cell(name) for name, _ in columns), *PREDICTION_COLUMNS])
+        sheet.writerow(
+            [
+                *(as_text_cell(name) for name, _ in columns),
+                *PREDICTION_COLUMNS,
+                *(f"probability_{label}" for label in labels),
+            ]
+        )
         for line in waiting:
-            for own, values, label, sure in json.loads(line):
+            for own, values, label, sure, chances in json.loads(line):
                 cells = [""] * len(columns)
                 for place, value in zip(own, values, strict=False):
                     cells[place] = as_text_cell(value)
-                sheet.writerow([*cells, as_text_cell(label), sure])
+                sheet.writerow(
+                    [
+                        *cells,
+                        as_text_cell(label),
+                        sure,
+                        *(f"{chances[name]:.4f}" if name in chances else "" for name in labels),
+                    ]
+                )
         text.detach()
 
 
 @contextmanager
-def writer_for(path: Path | None, *, as_json: bool) -> Iterator[Writer]:
+def writer_for(
+    path: Path | None, *, as_json: bool, with_probabilities: bool = False
+) -> Iterator[Writer]:
     if path is None:
         yield table() if sys.stdout.isatty() and not as_json else json_lines(sys.stdout.buffer)
         return
     with replacing(path) as file:
         if path.suffix.lower() == ".csv":
-            with _spreadsheet(file) as write:
+            with _spreadsheet(file, with_probabilities=with_probabilities) as write:
                 yield write
         else:
             yield json_lines(file)

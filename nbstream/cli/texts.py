@@ -30,6 +30,10 @@ inputs_argument = click.argument("paths", metavar="INPUT...", nargs=-1, required
 def open_inputs(paths: tuple[str, ...], **options: Any) -> "Inputs":
     from nbstream.readers.inputs import Inputs
 
+    if options["labels_file"] and (options["label"] or len(paths) > 1):
+        raise click.UsageError("--labels-file goes with one INPUT, and without --label")
+    if options["labels"] == "ignored" and (options["label"] or options["labels_file"]):
+        raise click.UsageError("texts that are only classified take no label")
     return Inputs(paths, Options(say=say, **options))
 
 
@@ -53,16 +57,21 @@ def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     with connected() as client:
         from nbstream.cli.progress import Reporter
 
-        inputs = open_inputs(paths, labels="required", **options)
+        inputs = open_inputs(paths, model=client, labels="required", **options)
         with Reporter("Learning") as reporter:
             report = client.learn_rows(
                 reporter.good(inputs), reporter, live=inputs.is_live, refit=True
             )
-            if inputs.annotations:
+            if inputs.annotations and not (options["label"] or options["labels_file"]):
                 from nbstream.integrations.label_studio import note_exported
 
                 note_exported(client, inputs.annotations)
             reporter.end_bar()
+            if report.replaced and not options["id_field"]:
+                say(
+                    f"{counted(report.replaced, 'text')} replaced others with the same id; "
+                    "--id-field none keeps both."
+                )
             _print_report(report, f"Learned {counted(report.learned, 'text')}", as_json=as_json)
 
 
@@ -76,6 +85,9 @@ def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     type=click.Path(dir_okay=False, path_type=Path),
     help="Write a .csv or .jsonl file.",
 )
+@click.option(
+    "--probabilities", is_flag=True, help="Give a CSV file a column for each label's probability."
+)
 @keep_option
 @input_options
 @json_option
@@ -84,6 +96,7 @@ def classify(
     paths: tuple[str, ...],
     texts: tuple[str, ...],
     explain: bool,
+    probabilities: bool,
     output: Path | None,
     as_json: bool,
     **options: Any,
@@ -111,12 +124,14 @@ def classify(
         if paths and " " in paths[0] and not Path(paths[0]).exists():
             raise InputError(f"there is no file {paths[0]!r}; to classify a text, give it with -t")
         if paths:
-            rows = open_inputs(paths, labels="ignored", with_records=suffix == ".csv", **options)
+            rows = open_inputs(
+                paths, model=client, labels="ignored", with_records=suffix == ".csv", **options
+            )
             live = rows.is_live
         with_bar = bool(paths) and not live and (output is not None or not sys.stdout.isatty())
         with (
             Reporter("Classifying", with_bar=with_bar) as reporter,
-            writer_for(output, as_json=as_json) as write,
+            writer_for(output, as_json=as_json, with_probabilities=probabilities) as write,
         ):
 
             def deliver(batch: list[Row], predictions: Predictions) -> None:
@@ -133,11 +148,12 @@ def classify(
 
 @click.command()
 @inputs_argument
+@click.option("--classify-only", is_flag=True, help="Ignore any labels in the input.")
 @keep_option
 @input_options
 @json_option
 @server_options
-def push(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
+def push(paths: tuple[str, ...], classify_only: bool, as_json: bool, **options: Any) -> None:
     """Queue a mixed stream without waiting.
 
     Rows with a label are learned. The others are classified, for `results` to print.
@@ -145,7 +161,9 @@ def push(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
     with connected() as client:
         from nbstream.cli.progress import Reporter
 
-        inputs = open_inputs(paths, labels="optional", **options)
+        inputs = open_inputs(
+            paths, model=client, labels="ignored" if classify_only else "optional", **options
+        )
         with Reporter("Pushing") as reporter:
             report = client.push_rows(reporter.good(inputs), reporter, live=inputs.is_live)
             reporter.end_bar()
@@ -181,15 +199,23 @@ def results(follow: bool, group: str, delete_group: str | None, as_json: bool) -
 
 @click.command()
 @click.argument("ids", metavar="ID...", nargs=-1)
-@click.option("-t", "--text", "texts", multiple=True, help="A text that was learned without an id.")
+@click.option("-t", "--text", "texts", multiple=True, help="A text to forget, whatever its id.")
 @json_option
 @server_options
 def forget(ids: tuple[str, ...], texts: tuple[str, ...], as_json: bool) -> None:
-    """Remove texts as if they had never been learned."""
+    """Remove texts as if they had never been learned.
+
+    An ID can also be a file of ids, or - for stdin: one a line, or in the column or field `id`.
+    """
     if not ids and not texts:
         raise click.UsageError("give an ID or -t TEXT")
     with connected() as client:
         from nbstream.core.rows import clean_text, text_id
+        from nbstream.readers.id_lists import expanded
 
-        report = client.forget([*ids, *(text_id(clean_text(text)) for text in texts)])
+        holders = client.ids_of(list(map(clean_text, texts))) if texts else {}
+        named = [
+            identifier for text, own in holders.items() for identifier in own or [text_id(text)]
+        ]
+        report = client.forget([*expanded(ids, say), *named])
         _print_report(report, f"Forgot {counted(report.forgotten, 'text')}", as_json=as_json)

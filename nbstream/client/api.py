@@ -106,8 +106,10 @@ class Client(RowsClient):
         >>> nb.classify(["love it", "hate it"]).labels
         ['good', 'bad']
         """
-        texts, ids = columns.column(texts, "texts"), columns.optional(ids, "ids")
-        return sending.classify_columns(self._submitter, texts, ids, explain=explain)
+        given = columns.column(texts, "texts"), columns.optional(ids, "ids")
+        predictions = sending.classify_columns(self._submitter, *given, explain=explain)
+        predictions.row_names = texts.index if hasattr(texts, "iloc") else ()  # type: ignore[attr-defined]
+        return predictions
 
     def push(self, rows: Iterable[Mapping[str, Any] | str]) -> PushReport:
         """Queue rows without waiting: those with a label are learned, and the others classified.

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from itertools import repeat
-from typing import Any, Self, cast, overload
+from typing import Any, ClassVar, Self, cast, overload
 
 import msgspec
 import numpy as np
+from msgspec.structs import astuple
 
 from nbstream.store import wire
 
@@ -26,15 +27,15 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     explanation: dict[str, Any] | None = None
 
     def __getitem__(self, name: str) -> Any:
-        if name not in self.__struct_fields__:
+        if name not in Prediction.__struct_fields__:
             raise KeyError(name)
         return getattr(self, name)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self.__struct_fields__)
+        return iter(Prediction.__struct_fields__)
 
     def __len__(self) -> int:
-        return len(self.__struct_fields__)
+        return len(Prediction.__struct_fields__)
 
     # It is a mapping too, so that pandas makes a table of predictions. A struct cannot inherit one.
     keys, values, items, get = Mapping.keys, Mapping.values, Mapping.items, Mapping.get
@@ -42,6 +43,21 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     def to_dict(self) -> dict[str, Any]:
         """As the command line and HTTP give it."""
         return dict(msgspec.to_builtins(self))
+
+
+class _IndexedPrediction(Prediction, omit_defaults=True, gc=False):
+    """pandas takes a table's index from its rows' `name`, if they say that they are Series."""
+
+    name: Any = None
+    _typ: ClassVar[str] = "series"
+
+    __hash__: ClassVar[None] = None  # type: ignore[assignment]
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Prediction) and self.to_dict() == other.to_dict()
+
+    def to_dict(self) -> dict[str, Any]:
+        return Prediction(*astuple(self)[:-1]).to_dict()
 
 
 Mapping.register(Prediction)
@@ -78,6 +94,8 @@ class Predictions(Sequence[Prediction]):
             (sum(r.size for r in replies), len(columns)), np.float32
         )
         self._ids, self._metas = ids, metas if metas.count(None) < len(metas) else ()
+        #: The index of the pandas Series that the texts came in, which `pandas.DataFrame` gets back.
+        self.row_names: Sequence[Any] = ()
         self.reasons: dict[int, str] = {}
         self._explanations: dict[int, dict[str, Any] | None] = {}
         first = 0
@@ -148,4 +166,9 @@ class Predictions(Sequence[Prediction]):
                     prediction.reason = self.reasons.get(row)
                 prediction.meta = self._metas[row] if self._metas else None
                 prediction.explanation = self._explanations.get(row)
+        if len(self.row_names):
+            return [
+                _IndexedPrediction(*(*astuple(own), self.row_names[row]))
+                for row, own in zip(rows, found, strict=True)
+            ]
         return found

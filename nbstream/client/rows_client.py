@@ -1,10 +1,11 @@
 """The part of the client that front ends build on: streams of rows, followed by an `Observer`."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
 from functools import wraps
+from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
 from nbstream.client import sending
@@ -21,7 +22,18 @@ from nbstream.core.names import checked_model_name
 from nbstream.core.observer import Observer
 from nbstream.core.reports import FailedRow, LearnReport, PushReport
 from nbstream.core.rows import Row
-from nbstream.store import annotations, batches, errors, failed, keys, models
+from nbstream.store import (
+    aliases,
+    annotations,
+    batches,
+    errors,
+    failed,
+    keys,
+    ledger,
+    log,
+    models,
+    remembered,
+)
 from nbstream.store.annotations import Annotations
 from nbstream.store.models import Model
 
@@ -134,6 +146,43 @@ class RowsClient:
             yield from (
                 page for _, page in ResultReader(self._submitter, group).pages(follow=follow)
             )
+
+    @explained
+    def texts_by_id(self, ids: list[str]) -> dict[str, str]:
+        """The learned texts that have these ids."""
+        found = (
+            ledger.entries(self._connection, model.generation, ids)
+            if (model := self._find())
+            else {}
+        )
+        return {identifier: entry.text for identifier, entry in found.items()}
+
+    @explained
+    def ids_of(self, texts: Collection[str]) -> dict[str, set[str]]:
+        """The ids under which each text is learned or remembered. This reads all the model's texts."""
+        found: dict[str, set[str]] = {text: set() for text in texts}
+        learned = ledger.pages(self._connection, self._require().generation)
+        for page in chain[Mapping[str, ledger.Entry | remembered.Remembered]](
+            learned, remembered.pages(self._connection, self.model)
+        ):
+            for identifier, entry in page.items():
+                if entry.text in found:
+                    found[entry.text].add(identifier)
+        return found
+
+    @explained
+    def note_alias(self, alias: str, identifier: str) -> None:
+        """Note another name by which a service may delete the text with this id."""
+        aliases.note(self._connection, self.model, alias, identifier)
+
+    @explained
+    def id_of_alias(self, alias: str) -> str | None:
+        return aliases.resolve(self._connection, self.model, alias)
+
+    @explained
+    def version(self) -> str:
+        """A name that changes whenever the model's predictions may."""
+        return log.tip(self._connection, model.generation) if (model := self._find()) else "new"
 
     @contextmanager
     def annotations(self) -> Iterator[Annotations]:

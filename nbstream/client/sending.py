@@ -72,8 +72,12 @@ def classify(
         _report(part, replies, observer)
 
     def send(part: list[Row]) -> None:
-        batch = wire.Batch.of(part, explain=explain)
-        in_flight.send(batch, partial(deliver, part, batch.ids))
+        deletions = [row for row in part if row.action == "forget"]
+        if texts := [row for row in part if row.action != "forget"] if deletions else part:
+            batch = wire.Batch.of(texts, explain=explain)
+            in_flight.send(batch, partial(deliver, texts, batch.ids))
+        if deletions:  # A feed's deleted posts must not stay remembered.
+            submitter.submit("learn", wire.Batch.pushed("learn", deletions), awaited=False)
 
     size = sizes.explain if explain else sizes.classify
     if rest := Pacer(size, sizes.characters, send, in_flight.land if live else None).run(rows):

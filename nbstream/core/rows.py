@@ -72,6 +72,19 @@ def clean_id(value: Any) -> str | None:
     return identifier or None
 
 
+def _as_json(value: Any) -> Any:
+    """pandas' and NumPy's scalars as JSON has them."""
+    if type(value).__name__ in ("NAType", "NaTType"):
+        return None
+    for method in ("isoformat", "tolist"):
+        if hasattr(value, method):
+            return getattr(value, method)()
+    raise TypeError(f"it holds a {type(value).__name__}")
+
+
+encode_json = msgspec.json.Encoder(enc_hook=_as_json).encode
+
+
 def _depth_within(value: Any, levels: int) -> bool:
     inner = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
     return levels >= 0 and all(_depth_within(item, levels - 1) for item in inner)
@@ -80,7 +93,7 @@ def _depth_within(value: Any, levels: int) -> bool:
 def checked_meta(meta: Any) -> Any:
     """Refuse a meta that could not make the way to a worker and back."""
     try:
-        encoded = msgspec.json.encode(meta)
+        encoded = encode_json(meta)
         nested = encoded.count(b"[") + encoded.count(b"{") > MAX_META_DEPTH
         fits = not nested or _depth_within(msgspec.json.decode(encoded), MAX_META_DEPTH)
     except (TypeError, ValueError, RecursionError) as error:

@@ -110,7 +110,7 @@ class Rebuilding:
             i: new and msgspec.structs.replace(new, label=keys[new.label])
             for i, new in wanted.items()
         }
-        before = ledger.entries(self._connection, replica.model.generation, list(after), 1 << 40)
+        before = ledger.entries(self._connection, replica.model.generation, list(after))
         change = LedgerChange(replica, before, after, guard.names, {})
         with change.begin_commit(lease) as commit:
             logged = change.write(commit)

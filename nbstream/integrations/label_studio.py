@@ -18,14 +18,23 @@ from nbstream.readers import label_studio
 from nbstream.readers.objects import dig
 
 
-def note_exported(client: Client, annotations: list[tuple[str, str, str]]) -> None:
-    """Keep an export's (task, annotation, label), so that a later deletion is understood."""
-    for first in range(0, len(annotations), 1000):
-        part = annotations[first : first + 1000]
+def note_exported(client: Client, tasks: label_studio.Notes) -> None:
+    """Keep an export's annotations, so that a later deletion is understood.
+
+    A task that has lost its annotations without a word from Label Studio is forgotten.
+    """
+    names = list(tasks)
+    for first in range(0, len(names), 1000):
+        part = names[first : first + 1000]
         with client.annotations() as known:
-            known.load(task for task, _, _ in part)
-            for each in part:
-                known.put(*each)
+            known.load(part)
+            emptied = [task for task in part if known.of(task) and not tasks[task]]
+            for task in part:
+                known.remove_task(task)
+                for annotation, label in tasks[task].items():
+                    known.put(task, annotation, label)
+        if emptied:
+            client.forget(emptied)
 
 
 def _removed(known: Annotations, annotation: str) -> list[Row]:
@@ -70,11 +79,15 @@ def handle_webhook(client: Client, event: Any) -> PushReport:
     rows: list[Row] = []
     unreadable: list[FailedRow] = []
     with client.annotations() as known:
-        for item in tasks if action == "TASKS_DELETED" else annotations:
+        for item in tasks if action in ("TASKS_CREATED", "TASKS_DELETED") else annotations:
             try:
                 if action == "TASKS_DELETED":
                     known.remove_task(task := label_studio.task_id(dig(item, "id", item)))
                     rows.append(Row("forget", None, None, task))
+                elif action == "TASKS_CREATED" and dig(item, "total_annotations"):
+                    raise InputError(
+                        "it does not send an imported task's annotations; `nbstream learn` its export"
+                    )
                 elif action == "ANNOTATIONS_DELETED":
                     rows += _removed(known, str(dig(item, "id", item)))
                 elif action in ("ANNOTATION_CREATED", "ANNOTATIONS_CREATED", "ANNOTATION_UPDATED"):

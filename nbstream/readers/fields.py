@@ -38,7 +38,10 @@ def matches(names: Sequence[str], role: Role, given: str | None) -> list[int]:
     else:
         last_words = [name.split("_", 2)[-1] if name.count("_") < 3 else "" for name in plain]
         last_words = [
-            "" if name.startswith("predicted_") else w
+            # `label_text` names a label, and `predicted_label` is nobody's judgement.
+            ""
+            if name.startswith(("predicted_", "label_", "class_", "category_", "total_", "num_"))
+            else w
             for name, w in zip(plain, last_words, strict=True)
         ]
         fits = [
@@ -63,6 +66,13 @@ def not_found(names: Sequence[str], role: Role, given: str | None, noun: str) ->
     return NoColumnError(
         f"found no {role} {noun} among {listing(names)}; name one with --{role}-field"
     )
+
+
+def place_of(names: Sequence[str], name: str, option: str) -> int:
+    """The column that an option names."""
+    if not (found := matches(names, "id", name)):
+        raise InputError(f"no column {name!r} for {option}; the columns are {listing(names)}")
+    return found[0]
 
 
 def choose(

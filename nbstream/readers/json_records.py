@@ -16,7 +16,8 @@ Record = tuple[int, Any]
 
 _BLOCK = 1 << 20
 _NAN = re.compile(r'(?<![\\:,\[\s])"\s*:\s*(NaN|-?Infinity)(?=\s*[,}])')
-_NO_DATA = (":", "event:", "id:", "retry:")
+_X_ARCHIVE = re.compile(r"\s*window\.YTD\.tweets?\.part\d+\s*=")
+_NO_DATA = (":", "id:", "retry:")
 _WRAPPERS = ("items", "data", "rows", "records", "results")
 
 
@@ -26,18 +27,29 @@ def is_json(text: Text) -> bool:
 
 def is_document(text: Text) -> bool:
     """Whether it is a list, or an object laid out over many lines, rather than JSON Lines."""
-    return re.match(r'\s*(\[|\{\s*\n|\{\s*"\w+"\s*:\s*\[\s*(\n|\{))', text.start) is not None
+    return (
+        is_x_archive(text)
+        or re.match(r'\s*(\[|\{\s*\n|\{\s*"\w+"\s*:\s*\[\s*(\n|\{))', text.start) is not None
+    )
+
+
+def is_x_archive(text: Text) -> bool:
+    return _X_ARCHIVE.match(text.start) is not None
 
 
 def line_records(text: Text, *, events: bool) -> Iterator[Record]:
-    """With `events`, the lines may be server-sent events, of which only the data counts."""
+    """With `events`, the lines may be server-sent events. One that is not JSON becomes `{event, payload}`."""
+    kind = ""
     for number, line in enumerate(text.lines(), 1):
-        if line.isspace() or not line or (events and line.startswith(_NO_DATA)):
-            continue
-        try:
-            yield number, parse_json(line.removeprefix("data:") if events else line)
-        except InputError as error:
-            yield number, error
+        if events and line.startswith("event:"):
+            kind = line.removeprefix("event:").strip()
+        elif events and kind and line.startswith("data:") and not line[5:].lstrip().startswith("{"):
+            yield number, {"event": kind, "payload": line[5:].strip()}
+        elif line.strip() and not (events and line.startswith(_NO_DATA)):
+            try:
+                yield number, parse_json(line.removeprefix("data:") if events else line)
+            except InputError as error:
+                yield number, error
 
 
 class _StrictJson:
@@ -66,7 +78,8 @@ def _with_floats(value: Any) -> Any:
 
 def _values(text: Text) -> Iterator[Any]:
     """The items of a top-level list, or top-level objects, without holding the whole document."""
-    count, prefix = 0, "item" if text.start.lstrip().startswith("[") else ""
+    skipped = len(text.stream.read(found.end())) if (found := _X_ARCHIVE.match(text.start)) else 0
+    count, prefix = 0, "item" if text.start[skipped:].lstrip().startswith("[") else ""
     try:
         for value in ijson.items(_StrictJson(text), prefix, multiple_values=True, buf_size=_BLOCK):
             count += 1
@@ -78,9 +91,11 @@ def _values(text: Text) -> Iterator[Any]:
         raise InputError(f"{text.name}, item {count + 1}: not valid JSON ({cause})") from None
 
 
-def document_records(text: Text) -> Iterator[Record]:
+def document_records(text: Text, *, unwraps: bool) -> Iterator[Record]:
+    """If it `unwraps`, an object that holds a list of records stands for those."""
+
     def unwrapped(value: Any) -> list[Any]:
-        if isinstance(value, dict) and "text" not in value:
+        if unwraps and isinstance(value, dict) and "text" not in value:
             lists = [value[key] for key in _WRAPPERS if isinstance(value.get(key), list)]
             return lists[0] if lists else [value]
         return [value]

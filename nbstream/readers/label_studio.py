@@ -1,15 +1,31 @@
 """Label Studio's tasks and annotations, as its exports, webhooks and prediction requests hold them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Collection, Iterable, Iterator
+from itertools import groupby
 from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
-from nbstream.core.errors import InputError
+from nbstream.core.errors import Failure, InputError
 from nbstream.core.labels import clean_label
-from nbstream.core.rows import clean_id
+from nbstream.core.rows import Row, clean_id
 from nbstream.readers import fields
-from nbstream.readers.objects import Objects, Shape, dig
+from nbstream.readers.headers import Cells, Header
+from nbstream.readers.json_records import Record
+from nbstream.readers.objects import dig, object_rows
 from nbstream.readers.options import Options
+
+#: The tasks of an export, each with its annotations' labels, oldest first.
+Notes = dict[str, dict[str, str]]
+
+_OWN_FIELDS = {
+    "id",
+    "annotation_id",
+    "annotator",
+    "created_at",
+    "updated_at",
+    "lead_time",
+    "agreement",
+}
 
 
 class Config(NamedTuple):
@@ -70,27 +86,99 @@ def annotation_label(annotation: Any, from_name: str | None) -> str | None:
     )
 
 
+def is_flat_export(names: Collection[str]) -> bool:
+    """Whether these are the fields of the CSV or JSON-MIN export, which have a row per annotation."""
+    return "id" in names and "annotation_id" in names
+
+
 def is_task(record: Any) -> bool:
     """Whether a record comes from the JSON or the JSON-MIN export."""
     return isinstance(record, dict) and (
-        record.keys() >= {"id", "data", "annotations"} or record.keys() >= {"id", "annotation_id"}
+        record.keys() >= {"id", "data", "annotations"} or is_flat_export(record)
     )
 
 
-def export_shape(options: Options, on_annotation: Callable[[str, str, str], None]) -> Shape:
-    """A task's latest annotation teaches. `on_annotation` hears (task, annotation, label) of each."""
-    flat = Objects(options)
+def oldest_first(annotations: Iterable[Any], id_field: str = "id") -> list[Any]:
+    def age(annotation: Any) -> tuple[str, int]:
+        number = str(dig(annotation, id_field))
+        return str(dig(annotation, "updated_at") or ""), int(number) if number.isdecimal() else 0
 
-    def rows(task: Any) -> Iterator[dict[str, Any]]:
-        identifier, label = task_id(dig(task, "id")), None
-        annotations = dig(task, "annotations")
-        if not isinstance(annotations, list):
-            yield from ({**row, "id": identifier} for row in flat(task))
-            return
-        for annotation in sorted(annotations, key=lambda each: str(dig(each, "updated_at", ""))):
-            if chosen := annotation_label(annotation, options.label_field):
-                label = chosen
-                on_annotation(identifier, str(dig(annotation, "id")), label)
-        yield {"id": identifier, "text": task_text(task, options.text_field), "label": label}
+    return sorted(annotations, key=age)
 
-    return rows
+
+def _by_task(records: Iterable[Record]) -> Iterator[Record]:
+    """Gather the neighbouring rows of a flat export that are one task's."""
+    for _, group in groupby(records, lambda each: dig(each[1], "id") or each[0]):
+        places, own = zip(*group, strict=True)
+        yield places[0], list(own) if isinstance(own[0], dict) and "data" not in own[0] else own[-1]
+
+
+class _Export:
+    """The shape of a task, whose latest annotation teaches."""
+
+    def __init__(self, options: Options, notes: Notes) -> None:
+        self._options, self._notes = options, notes
+
+    def __call__(self, task: Any) -> list[dict[str, Any]]:
+        options = self._options
+        if isinstance(task, list):
+            text, annotations = self._flat(task)
+            task = task[0]
+        else:
+            text, listed = (
+                task_text(task, options.text_field),
+                oldest_first(dig(task, "annotations") or []),
+            )
+            annotations = [
+                (dig(own, "id"), annotation_label(own, options.label_field)) for own in listed
+            ]
+        identifier = task_id(dig(task, "id"))
+        own = self._notes[identifier] = {
+            str(number): chosen for number, chosen in annotations if chosen
+        }
+        label = next(reversed(own.values()), None)
+        return [{"id": identifier, "text": text, "label": label, "fields": task}]
+
+    def _flat(self, rows: list[Any]) -> tuple[Any, list[tuple[Any, str | None]]]:
+        options, names = self._options, [name for name in rows[0] if name not in _OWN_FIELDS]
+        text = names.pop(
+            fields.choose(names, "text", options.text_field, required=True, noun="field") or 0
+        )
+        if options.labels == "ignored" or not names:
+            return rows[0][text], []
+        is_obvious = len(names) == 1 and not options.label_field
+        at = (
+            0
+            if is_obvious
+            else fields.choose(names, "label", options.label_field, required=True, noun="field")
+        )
+        chosen = (
+            (row["annotation_id"], row.get(names[at or 0]))
+            for row in oldest_first(rows, "annotation_id")
+        )
+        return rows[0][text], [
+            (number, clean_label(dig(value, "choices", value))) for number, value in chosen
+        ]
+
+
+def export_rows(
+    source: str, records: Iterable[Record], options: Options, notes: Notes
+) -> Iterator[Row | Failure]:
+    options.say("an export of Label Studio")
+    return object_rows(source, _by_task(records), _Export(options, notes), options)
+
+
+def table_rows(
+    source: str, header: Header, table: Iterable[Cells], options: Options, notes: Notes
+) -> Iterator[Row | Failure]:
+    records = (
+        (
+            line,
+            InputError(cells)
+            if isinstance(cells, str)
+            else dict(zip(header.names, cells, strict=False)),
+        )
+        for line, cells in table
+        if line > header.line and any(cells)
+    )
+    return export_rows(source, records, options, notes)

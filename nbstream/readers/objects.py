@@ -1,5 +1,6 @@
 """JSON records to rows: canonical rows, and objects whose fields have other names."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import chain
@@ -11,14 +12,16 @@ from nbstream.core.rows import Row, canonical_row, checked_meta, plain_rows
 from nbstream.readers import fields
 from nbstream.readers.fields import Role
 from nbstream.readers.json_records import Record
-from nbstream.readers.options import Options
+from nbstream.readers.options import FEEDS, NO_FIELD, Options
 from nbstream.readers.parts import in_parts
 
-#: Turns a record into canonical rows: none for an event that is no post.
+#: Turns a record into canonical rows: none for an event that is no post. `--keep` looks in a row's
+#: `fields`, or else in the record.
 Shape = Callable[[Any], Iterable[Any]]
 
 _MISSING = object()
 _FAILURES_BEFORE_GIVING_UP = 20
+_SENTENCE = re.compile(r"\w\s+\w+\s+\w|[^\W\x00-\u0dff]{6}")
 _CANONICAL = {"id", "text", "label", "meta", "forget"}
 
 
@@ -42,6 +45,8 @@ def dig(record: Any, path: str, default: Any = None) -> Any:
 
 @lru_cache(maxsize=256)
 def _field(names: tuple[str, ...], role: Role, given: str | None) -> str | None:
+    if given == NO_FIELD and given not in names:
+        return None
     if role == "id" and given is None:
         return "id"
     at = fields.choose(names, role, given, required=False, noun="field")
@@ -69,16 +74,26 @@ class Objects:
             if path is not None and (value := dig(record, path, _MISSING)) is not _MISSING:
                 item[role] = value
                 used.append(f"{role} from {path!r}")
-            elif role == "id" and given:
+            elif role == "id" and path and given:
                 raise fields.not_found(names, role, given, "field")
-        if "text" not in item and not (
-            item["forget"] or ("id" in item and item.keys() & {"label"})
-        ):
+        if "text" not in item and not (item["forget"] or self._is_late_label(record, item)):
             raise fields.not_found(names, "text", self._options.text_field, "field")
         if not self._said:
             self._said = True
             self._options.say(", ".join(used))
         return (item,)
+
+    def _is_late_label(self, record: dict[str, Any], item: dict[str, Any]) -> bool:
+        """Whether a record without a text field means to label its id, and has no text under another key."""
+        unknown = (
+            value
+            for name, value in record.items()
+            if name not in _CANONICAL and name not in self._given.values()
+        )
+        has_text = any(isinstance(value, str) and _SENTENCE.search(value) for value in unknown)
+        return item.keys() >= {"id", "label"} and (
+            self._options.text_field == NO_FIELD or not (has_text or self._options.text_field)
+        )
 
     def columns(self, records: Sequence[Any]) -> list[list[Any]] | None:
         """The texts, labels and ids of objects that all have the same fields, none nested or special."""
@@ -103,6 +118,7 @@ class _Reader:
         self._source, self._shape, self._options = source, shape, options
         self._first_names: list[str] | None = None
         self._labelled = options.labels != "required"
+        self._never_kept = set(options.keep)
 
     def at_once(self, positions: Sequence[int], records: Sequence[Any]) -> list[Row] | None:
         if not (self._labelled and isinstance(self._shape, Objects)):
@@ -124,10 +140,17 @@ class _Reader:
 
     def _row(self, position: int, record: Any, item: Any) -> Row:
         options, row = self._options, canonical_row(item, position, self._source)
+        if row.action == "forget" and options.format in FEEDS:
+            return row  # A deleted post is forgotten whatever the command.
         if options.labels == "ignored":
             row.drop_label()
         if options.keep:
-            row.meta = checked_meta({path: dig(record, path) for path in options.keep})
+            own = item.get("fields", record) if isinstance(item, dict) else {}
+            row.meta = checked_meta({path: dig(own, path) for path in options.keep})
+            self._never_kept = {
+                path for path in self._never_kept if dig(own, path, _MISSING) is _MISSING
+            }
+            self._first_names = self._first_names or list(own)
         if options.with_records:
             is_plain = isinstance(self._shape, Objects) and isinstance(record, dict) and record
             shown = record if is_plain else {"id": row.id, "text": row.text}
@@ -139,7 +162,13 @@ class _Reader:
         return row
 
     def end(self) -> Iterator[Row]:
-        """No more rows, but an error if labels were wanted and none came."""
+        """No more rows, but an error if labels or fields to keep were wanted and none came."""
+        if self._first_names and self._never_kept:
+            raise InputError(
+                f"{self._source.rpartition(',')[0]}: no row has the field "
+                f"{min(self._never_kept)!r} for --keep; "
+                f"the fields are {fields.listing(self._first_names)}"
+            )
         if self._first_names and not self._labelled:
             problem = fields.not_found(
                 self._first_names, "label", self._options.label_field, "field"

@@ -1,69 +1,22 @@
-"""Rows of cells to rows: find the header, which may stand under a title, and pick the columns."""
+"""Rows of cells to rows: pick the columns, and account for every line."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from typing import Any, NamedTuple
+from itertools import chain
+from typing import Any
 
 from nbstream.core.errors import Failure, InputError
 from nbstream.core.rows import Row, make_row, plain_rows
 from nbstream.readers import fields
-from nbstream.readers.options import Options
+from nbstream.readers.headers import Cells, Header
+from nbstream.readers.options import NO_FIELD, Options
 from nbstream.readers.parts import in_parts
 
-HEADER_WITHIN = 30  # rows
 PREDICTION_COLUMNS = ["predicted_label", "confidence"]
 #: How a cell begins that a spreadsheet would run. An apostrophe in front guards it.
 FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
 _GUARD = re.compile(f"^'(?={FORMULA.pattern})")
-
-#: A row's line number with its cells, or with why it could not be split.
-Cells = tuple[int, Sequence[Any] | str]
-
-
-class Header(NamedTuple):
-    """Sorts best last: by how many wanted columns it names, then by width, then earliest."""
-
-    named: int
-    filled: int
-    earliness: int
-    cells: list[str]
-
-
-def find_header(head: Iterable[Cells], options: Options) -> Header | None:
-    """The likeliest header among the first rows."""
-    found: list[Header] = []
-    for line, cells in head:
-        names = [] if isinstance(cells, str) else [str(cell).strip() for cell in cells]
-        if filled := sum(map(bool, names)):
-            has_text = bool(fields.matches(names, "text", options.text_field))
-            has_label = bool(fields.matches(names, "label", options.label_field))
-            # A text such as "nice review" ends in a usual name too, but not beside a label's name.
-            exact = options.text_field or any(
-                len(n.split()) == 1 and fields.matches([n], "text", None) for n in names
-            )
-            if found and not (has_label and has_text) and not exact:
-                has_text = has_label = False
-            found.append(Header(2 * has_text + has_label, filled, -line, names))
-    return max(found, default=None)
-
-
-def by_number(options: Options) -> bool:
-    """Whether the user names the columns by their numbers, from 1."""
-    return (options.text_field or "").isdecimal()
-
-
-def header_options(options: Options) -> Options:
-    """The options to look for a header with: a column's number is no name to look for."""
-    return replace(options, text_field=None, label_field=None) if by_number(options) else options
-
-
-def numbered(found: Header) -> Header:
-    """The columns by number. What was found is skipped only if it surely is a header."""
-    if found.cells[-2:] != ["0", "1"] or found.cells[0] not in ("", "0"):  # as pandas names them
-        names = [str(number) for number in range(1, len(found.cells) + 1)]
-        return Header(3, len(names), found.earliness if found.named == 3 else 0, names)
-    return found
 
 
 class _Columns:
@@ -75,29 +28,112 @@ class _Columns:
             self.label = fields.choose(names, "label", options.label_field, required=required)
         if self.label == self.text:
             raise InputError(f"column {names[self.text]!r} cannot be both the text and the label")
-        self.id = fields.choose(
-            names, "id", options.id_field, required=options.id_field is not None
-        )
-        self.kept = {}
-        for name in options.keep:
-            if not (found := fields.matches(names, "id", name)):
-                raise InputError(
-                    f"no column {name!r} to --keep; the columns are {fields.listing(names)}"
-                )
-            self.kept[name] = found[0]
+        id_field = None if options.id_field == NO_FIELD else options.id_field
+        self.id = fields.choose(names, "id", id_field, required=id_field is not None)
+        self.kept = {name: fields.place_of(names, name, "--keep") for name in options.keep}
         self.needed = 1 + max(self.text, self.label or 0, self.id or 0, *self.kept.values())
 
 
-class _Table:
-    def __init__(self, source: str, header: Header, columns: _Columns, options: Options) -> None:
-        self._source, self._columns, self._with_records = source, columns, options.with_records
-        self._names, self._header_line = header.cells, -header.earliness
-        self._guarded = header.cells[-2:] == PREDICTION_COLUMNS  # written by `classify --output`
+class Table:
+    """`source` is how a row's place is named, such as "posts.csv, line". `head` holds the first rows.
 
-    def at_once(self, lines: Sequence[int], table: Sequence[Any]) -> list[Row] | None:
-        if self._guarded or lines[0] <= self._header_line or str in set(map(type, table)):
+    With a `separator`, a text in the last column may hold it unquoted.
+    """
+
+    def __init__(
+        self,
+        source: str,
+        header: Header,
+        head: Sequence[Cells],
+        options: Options,
+        separator: str = "",
+    ) -> None:
+        self._source, self._header, self._options, self._separator = (
+            source,
+            header,
+            options,
+            separator,
+        )
+        names = self._names = header.names
+        try:
+            self._columns = columns = _Columns(names, options)
+        except InputError as error:
+            unnamed = not header.named and isinstance(error, fields.NoColumnError)
+            hint = (
+                ". If there is no header, give --text-field and --label-field by number" * unnamed
+            )
+            raise InputError(f"{source.rpartition(',')[0]}: {error}{hint}") from None
+        below = [
+            cells
+            for line, cells in head
+            if line > header.line and not isinstance(cells, str) and any(cells)
+        ]
+        # Unnamed columns at the end that are mostly empty are where texts have spilled.
+        self._width = len(names)
+        while not names[self._width - 1] and 2 * sum(
+            any(c[self._width - 1 : self._width]) for c in below
+        ) <= len(below):
+            self._width -= 1
+        self._label_at = next(
+            iter(
+                [columns.label]
+                if columns.label is not None
+                else fields.matches(names, "label", None)
+            ),
+            None,
+        )
+        self._labels = (
+            {str(cells[self._label_at]).strip() for cells in below if len(cells) > self._label_at}
+            if self._label_at is not None
+            else set()
+        )
+        # `classify --output` wrote the file, and guarded its cells.
+        self._own_from = next(
+            (at for at in range(len(names)) if names[at : at + 2] == PREDICTION_COLUMNS), None
+        )
+        self._passed_over = Counter[str]()
+
+    def describe(self) -> None:
+        chosen = {"text": self._columns.text, "label": self._columns.label, "id": self._columns.id}
+        self._options.say(
+            ", ".join(
+                f"{role} from {self._names[at]!r}" for role, at in chosen.items() if at is not None
+            )
+        )
+
+    def rows(self, cells: Iterable[Cells]) -> Iterator[Row | Failure]:
+        return chain(
+            in_parts(cells, self._at_once, self._singly, self._options), self._say_passed_over()
+        )
+
+    def are_rows(self, lines: list[str]) -> bool:
+        """Whether lines that a quote or a carriage return joins would be rows of their own."""
+        split = [line.rstrip("\n").split(self._separator) for line in lines if line.strip()]
+        if self._separator == "\t" or self._label_at is None:
+            fits = [
+                len(cells) == len(self._names) > 1 + (self._separator != "\t") for cells in split
+            ]
+        else:
+            at = self._label_at - len(self._names) * (self._label_at > self._columns.text)
+            fits = [
+                len(cells) >= len(self._names) and cells[at].strip() in self._labels
+                for cells in split
+            ]
+        return len(split) > 1 and fits[0] and 10 * sum(fits) >= 9 * len(fits)
+
+    def _say_passed_over(self) -> Iterator[Row]:
+        for what, count in self._passed_over.items():
+            self._options.say(f"skipped {count:,} line{'s' * (count > 1)} {what}")
+        yield from ()
+
+    def _at_once(self, lines: Sequence[int], table: Sequence[Any]) -> list[Row] | None:
+        if (
+            self._own_from is not None
+            or lines[0] <= self._header.line
+            or str in set(map(type, table))
+        ):
             return None
-        if set(map(len, table)) != {len(self._names)}:
+        if set(map(len, table)) != {self._width}:
             return None
         wanted = self._columns.text, self._columns.label, self._columns.id
         texts, labels, ids = ([] if at is None else [cells[at] for cells in table] for at in wanted)
@@ -107,30 +143,57 @@ class _Table:
         )
         return None if is_odd else rows
 
-    def singly(self, rows: Iterable[Cells]) -> Iterator[Row | Failure]:
+    def _singly(self, rows: Iterable[Cells]) -> Iterator[Row | Failure]:
         for line, cells in rows:
             try:
-                if line > self._header_line and self._holds_a_row(cells):
-                    yield self._row(line, cells)
+                if line != self._header.line and self._holds_a_row(line, cells):
+                    yield self._row(line, self._fitted(cells))
             except InputError as error:
                 yield Failure(line, str(error), self._source)
 
-    def _holds_a_row(self, cells: Sequence[Any] | str) -> bool:
+    def _holds_a_row(self, line: int, cells: Sequence[Any] | str) -> bool:
+        stripped = [cells] if isinstance(cells, str) else [str(cell).strip() for cell in cells]
+        if not any(stripped):
+            return len(self._names) == 1 and cells == [""] and line > self._header.line > 0
+        if stripped == self._names and self._header.line:  # Files were joined.
+            self._passed_over["with the header again"] += 1
+            return False
+        if line < self._header.line and not self._is_data(stripped):
+            self._passed_over["above the header"] += 1
+            return False
         if isinstance(cells, str):
             raise InputError(cells)
-        names, width, text = self._names, len(self._names), self._columns.text
-        if len(cells) != width or cells[text] == names[text] or not str(cells[text]).strip():
-            stripped = [str(cell).strip() for cell in cells]
-            if stripped == names or not (any(stripped) or (width == 1 and cells == [""])):
-                return False  # a blank row, or the header again where files were joined
-            if len(cells) < self._columns.needed or any(stripped[width:]):
-                cause = "; a text that holds the separator must be in quotes" * (len(cells) > width)
-                raise InputError(f"the row has {len(cells)} cells and the header {width}{cause}")
         return True
+
+    def _is_data(self, cells: list[str]) -> bool:
+        """Whether a row above the header is one that sorting has put there, and not a title."""
+        if len(cells) < self._width or not cells[self._columns.text]:
+            return False
+        is_full = self._width > 2 and all(cells[: self._width])
+        return is_full or (self._label_at is not None and cells[self._label_at] in self._labels)
+
+    def _fitted(self, cells: Sequence[Any]) -> Sequence[Any]:
+        """A row's cells, with a text that has spilled put together again."""
+        width, extra = self._width, list(cells[self._width :])
+        while extra and not str(extra[-1]).strip():
+            extra.pop()
+        if extra and self._separator and self._columns.text == width - 1:
+            return [*cells[: width - 1], self._separator.join([cells[width - 1], *extra])]
+        is_note = (
+            len(cells) <= len(self._names) and not self._separator
+        )  # A workbook's cells cannot spill.
+        if len(cells) < self._columns.needed or (extra and not is_note):
+            cause = "; a text that holds the separator must be in quotes" * bool(extra)
+            size = min(len(cells), width + len(extra))
+            raise InputError(
+                f"the row has {size} cell{'s' * (size > 1)} and the "
+                f"{'header' if self._header.line else 'others'} {width}{cause}"
+            )
+        return cells
 
     def _row(self, line: int, cells: Sequence[Any]) -> Row:
         columns = self._columns
-        if self._guarded:
+        if self._own_from is not None:
             cells = [_GUARD.sub("", cell) if isinstance(cell, str) else cell for cell in cells]
         row = make_row(
             cells[columns.text],
@@ -140,25 +203,6 @@ class _Table:
             line,
             self._source,
         )
-        if self._with_records:
-            row.record = self._names[:-2] if self._guarded else self._names, cells
+        if self._options.with_records:
+            row.record = self._names[: self._own_from], cells
         return row
-
-
-def table_rows(
-    name: str, source: str, rows: Iterable[Cells], header: Header, options: Options
-) -> Iterator[Row | Failure]:
-    """`source` is how a row's place is named, such as "posts.csv, line"."""
-    names = header.cells
-    try:
-        columns = _Columns(names, options)
-    except InputError as error:
-        unnamed = not header.named and isinstance(error, fields.NoColumnError)
-        hint = ". If there is no header, give --text-field and --label-field by number" * unnamed
-        raise InputError(f"{name}: {error}{hint}") from None
-    chosen = {"text": columns.text, "label": columns.label, "id": columns.id}
-    options.say(
-        ", ".join(f"{role} from {names[at]!r}" for role, at in chosen.items() if at is not None)
-    )
-    table = _Table(source, header, columns, options)
-    return in_parts(rows, table.at_once, table.singly, options)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from nbstream.core.errors import InputError
-from nbstream.readers.decoding import Source
+from nbstream.readers.decoding import Source, Text
 
 # jieba's format: a word, then optionally a frequency, then optionally a part of speech.
 _DICTIONARY_LINE = re.compile(r"(.+?)(?:\s+(\d+))?(?:\s+[a-z]+)?")
@@ -13,7 +13,7 @@ _DICTIONARY_LINE = re.compile(r"(.+?)(?:\s+(\d+))?(?:\s+[a-z]+)?")
 def _lines(path: str) -> list[str]:
     try:
         with Path(path).open("rb") as file:
-            return [line.strip() for line in Source(path, file).text(None).lines() if line.strip()]
+            return [line.strip() for line in Text(Source(path, file), None).lines() if line.strip()]
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 

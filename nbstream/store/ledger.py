@@ -77,7 +77,7 @@ def size_by_age(connection: Connection, generation: str) -> int:
 
 
 def entries(
-    connection: Connection, generation: str, ids: Sequence[str], most_bytes: int
+    connection: Connection, generation: str, ids: Sequence[str], most_bytes: int = 1 << 40
 ) -> dict[str, Entry]:
     stored = hashes.lookup(connection, keys.ledger(generation), ids, most_bytes)
     return {identifier: Entry.decode(entry) for identifier, entry in stored.items()}

@@ -1,6 +1,6 @@
 """Texts that were classified and may yet get a label: by their id, or from the review list."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import msgspec
@@ -8,9 +8,8 @@ import msgspec
 from nbstream.core.labels import label_key
 from nbstream.core.reports import ReviewItem
 from nbstream.core.rows import text_id
-from nbstream.store import keys, outcomes
+from nbstream.store import hashes, keys, outcomes
 from nbstream.store.connection import Connection
-from nbstream.store.hashes import lookup
 from nbstream.store.scripts import Script
 
 _offer_review = Script("offer_review")
@@ -42,12 +41,21 @@ def find(
     """The texts that these ids named at row number `before`. A text's hash always names it."""
     found: dict[str, Remembered] = {}
     for name in (keys.review, keys.superseded, keys.remembered):
-        for identifier, entry in lookup(connection, name(model), ids, most_bytes).items():
+        for identifier, entry in hashes.lookup(connection, name(model), ids, most_bytes).items():
             text = Remembered.decode(entry)
             text.is_unlisted = name is keys.review
             if text.number < before or identifier == text_id(text.text):
                 found[identifier] = text
     return found
+
+
+def pages(connection: Connection, model: str) -> Iterator[dict[str, Remembered]]:
+    """All remembered texts, with those of the review list. One can come twice."""
+    for name in (keys.review, keys.superseded, keys.remembered):
+        for page in hashes.pages(connection, name(model)):
+            yield {
+                identifier.decode(): Remembered.decode(entry) for identifier, entry in page.items()
+            }
 
 
 def review(connection: Connection, model: str, limit: int) -> list[ReviewItem]:

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from nbstream.core.rows import Action, QueueName, Row, clean_text
+from nbstream.core.rows import Action, QueueName, Row, clean_text, encode_json
 from nbstream.store import room
 from nbstream.text.column import Texts
 
@@ -90,7 +90,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
 
 
 def encode_metas(metas: Sequence[Any]) -> bytes:
-    return msgspec.json.encode(metas) if any(meta is not None for meta in metas) else b""
+    return encode_json(metas) if any(meta is not None for meta in metas) else b""
 
 
 def decode_metas(metas: bytes) -> list[Any]:

@@ -140,12 +140,14 @@ def model_routes(root: Client) -> APIRouter:
 
     @studio_post(f"{_STUDIO}/setup")
     def setup(model: Model) -> dict[str, str]:
-        return {"model_version": f"nbstream-{client_for(model).model}"}
+        """Label Studio asks again only for tasks that have no prediction of this version."""
+        return {"model_version": f"nbstream-{client_for(model).version()[:8]}"}
 
     @studio_post(f"{_STUDIO}/predict", response_model=None)
     async def predict(model: Model, request: Request) -> Any:
         """Pre-label tasks."""
+        version = await run_in_threadpool(setup, model)
         answers = await for_studio(label_studio.predict, model, request)
-        return {"results": [answer | setup(model) for answer in answers]}
+        return {"results": [answer | version for answer in answers]}
 
     return router

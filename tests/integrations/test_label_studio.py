@@ -2,10 +2,12 @@
 
 import copy
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import httpx
 import pytest
 
+from benchmarks.harness import serving
 from tests.support import (
     FIXTURES,
     drained,
@@ -97,3 +99,47 @@ def test_as_the_ml_backend(send, nb):
         }
     ]
     assert 0.5 < answer["score"] < 1
+
+
+def test_the_version_changes_with_the_model_so_that_predictions_are_fetched_again(send, nb):
+    nb.learn(["free money", "lunch"], ["spam", "ham"])
+    before = send({}, "setup")["model_version"]
+    assert send(RECORDED["predict"], "predict")["results"][0]["model_version"] == before
+    nb.learn(["more"], ["ham"])
+    assert send({}, "setup")["model_version"] != before
+
+
+def test_annotations_that_were_not_sent_are_reported(send, nb):
+    send(RECORDED["imported_with_annotations"])
+    assert ["learn` its export" in row.reason for row in nb.failed()] == [True]
+
+
+def test_an_export_forgets_a_task_whose_annotation_became_a_draft(send, nb, cli, tmp_path):
+    send(CREATED)
+    (tmp_path / "tasks.json").write_text(
+        json.dumps([CREATED["task"] | {"annotations": []}, RECORDED["export"][1]])
+    )
+    cli("learn", tmp_path / "tasks.json")
+    assert stored_ledger(nb).keys() == {f"label-studio:{RECORDED['export'][1]['id']}"}
+
+
+def test_flat_exports_teach_the_latest_annotation_once_and_deletions_follow(send, nb, cli):
+    cli("learn", *FIXTURES.glob("cases/label-studio-two.*"))
+    assert nb.stats().labels == {"Corrected": 1}
+    send(DELETED | {"annotations": [{"id": 9}]})
+    assert nb.stats().labels == {"First": 1}
+    send(DELETED | {"annotations": [{"id": 8}]})
+    assert nb.stats().labels == {}
+
+
+def test_two_servers_lose_none_of_each_others_events(send, nb, cluster, address):
+    def annotate(number):
+        event = CREATED | {"annotation": CREATED["annotation"] | {"id": number}}
+        httpx.post(
+            f"{(address, second)[number % 2]}/v1/models/{nb.model}/label-studio/webhook", json=event
+        ).raise_for_status()
+
+    with serving(cluster.url) as second, ThreadPoolExecutor(8) as pool:
+        list(pool.map(annotate, range(100)))
+    with nb.annotations() as known:
+        assert len(known.of(f"label-studio:{CREATED['task']['id']}")) == 100

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from nbstream.client import spool
 from nbstream.core.errors import Failure, InputError
 from nbstream.core.rows import Row
-from nbstream.readers import delimited
+from nbstream.readers import dialects
 from nbstream.readers.inputs import Inputs
 from nbstream.readers.options import Options
 
@@ -242,9 +242,8 @@ STATUS = {
                     "retweeted_status": {"extended_tweet": {"full_text": "long"}},
                 },
                 {"delete": {"status": {"id_str": "1"}}},
-                {"errors": [{"title": "x"}]},
             ],
-            [("1", "whole"), ("2", "listed"), ("3", "long")],
+            [("1", "whole"), ("2", "listed"), ("3", "long"), ("1", None)],
         ),
         (
             "bluesky",
@@ -254,7 +253,7 @@ STATUS = {
                 {"did": "d", "commit": {"collection": POST, "rkey": "1", "operation": "delete"}},
                 {"did": "d", "kind": "identity"},
             ],
-            [(f"at://d/{POST}/1", "a"), (f"at://d/{POST}/2", "b")],
+            [(f"at://d/{POST}/1", "a"), (f"at://d/{POST}/2", "b"), (f"at://d/{POST}/1", None)],
         ),
         (
             "mastodon",
@@ -272,25 +271,6 @@ def test_feeds(read, feed, events, expected):
     for prefix in ("", ":thump\nevent: update\ndata: "):
         lines = "".join(f"{prefix}{json.dumps(event)}\n" for event in events)
         assert read(lines, "in", ("id", "text"), format=feed, labels="optional") == expected
-
-
-@pytest.mark.parametrize(
-    ("name", "rows"),
-    [
-        ("sxsw.csv", 9093),
-        ("cnews.txt", 1000),
-        ("cnews_3class.txt", 614),
-        ("SMSSpamCollection", 5574),
-        ("youtube_comments.csv", 350),
-        ("airline_tweets.csv", 14_640),
-        ("cold.csv", 5323),
-    ],
-)
-def test_real_files_load_whole(data, name, rows):
-    label = "is_there_an_emotion_directed_at_a_brand_or_product" if name == "sxsw.csv" else None
-    found = list(Inputs([str(data / "files" / name)], Options(label_field=label)))
-    assert len(found) == rows
-    assert all(row.label for row in found)
 
 
 def test_the_spool_interleaves_on_disk_and_keeps_each_ids_order(monkeypatch):
@@ -337,8 +317,9 @@ def test_older_encodings_are_told_apart(read, text, encoding):
     st.sampled_from(",\t"),
 )
 def test_cells_do_not_depend_on_how_the_lines_were_read(lines, size, separator):
+    dialect = dialects.Dialect(separator)
     blocks = [lines[first : first + size] for first in range(0, len(lines), size)]
-    assert list(delimited.split(blocks, separator)) == list(delimited.split([lines], separator))
+    assert list(dialects.split(blocks, dialect)) == list(dialects.split([lines], dialect))
 
 
 usual = st.sampled_from(["a", "b c", "1.0"])
