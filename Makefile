@@ -20,6 +20,7 @@ lint: .venv/lint
 bench: .venv/bench
 	$(BIN)/python -m benchmarks.accuracy
 	$(BIN)/python -m benchmarks.streams
+	$(BIN)/python -m benchmarks.moderation
 	$(BIN)/python -m benchmarks.speed
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.sharing

@@ -91,7 +91,7 @@ def _own_data_folder(monkeypatch, tmp_path):
 
 @pytest.fixture(autouse=True)
 def _client_for_examples(request, doctest_namespace, monkeypatch, tmp_path):
-    if request.node.name.startswith("nbstream.client.api.Client."):
+    if request.node.name.startswith(("nbstream.client.api.Client.", "nbstream.client.curating.")):
         doctest_namespace["nb"] = request.getfixturevalue("nb")
         doctest_namespace["nb"].learn(*PHONES)
         monkeypatch.chdir(tmp_path)

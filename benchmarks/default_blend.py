@@ -36,7 +36,9 @@ def problems() -> list[tuple[Array, Array]]:
             scored = [i for i in order[size : size + SCORED] if labels[i] in model.labels]
             targets = np.array([model.labels.index(labels[i]) for i in scored])
             features = model.features([texts[i] for i in scored])
-            inputs, _ = LeavingOut(model).signals(features, targets, np.zeros_like(targets))
+            inputs, _ = LeavingOut(model).signals(
+                features, np.eye(len(model.labels), dtype=bool)[targets], np.zeros_like(targets)
+            )
             found.append((inputs, targets))
     return found
 

@@ -15,6 +15,7 @@ from nbstream.core.errors import (
 
 if TYPE_CHECKING:
     from nbstream.client.api import Client, connect
+    from nbstream.client.asynchronous import AsyncClient, connect_async
     from nbstream.client.evaluation import evaluate
     from nbstream.client.predictions import Prediction, Predictions
     from nbstream.core.rows import text_id
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 __version__ = "0.2.0"
 __all__ = [
+    "AsyncClient",
     "Client",
     "InputError",
     "MissingModelError",
@@ -34,12 +36,15 @@ __all__ = [
     "Settings",
     "UnavailableError",
     "connect",
+    "connect_async",
     "evaluate",
     "text_id",
 ]
 
 # Loaded on first use, so that `nbstream --help` and the keeper start at once.
 _MODULES = {
+    "AsyncClient": "client.asynchronous",
+    "connect_async": "client.asynchronous",
     "Client": "client.api",
     "connect": "client.api",
     "evaluate": "client.evaluation",

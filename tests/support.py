@@ -54,7 +54,7 @@ def generated(count, seed=0, labels=("red", "green", "blue")):
     for number in range(count):
         label = rng.choice(labels)
         words = [f"{label}{rng.choice('abcdefgh')}" for _ in range(2)]
-        words += [f"w{rng.randrange(300)}" for _ in range(5)] + [f"s{seed}n{number}"]
+        words += [f"w{rng.randrange(300)}" for _ in range(5)] + [f"s{seed}{number:06}"]
         rng.shuffle(words)
         texts.append(" ".join(words))
         targets.append(label)

@@ -14,6 +14,7 @@ from nbstream.readers.options import FORMATS
 
 if TYPE_CHECKING:
     from nbstream.client.api import Client
+    from nbstream.core.reports import Report
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -31,6 +32,13 @@ def say(message: str) -> None:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def print_report(report: "Report", sentence: str, *, as_json: bool) -> None:
+    """`sentence` tells of the report's first counter; the others follow where they are not 0."""
+    rest = [(name, count) for name, count in list(report)[1:] if count]
+    others = [f"{count:,} {name.removesuffix('s' * (count == 1))}" for name, count in rest]
+    print(report.model_dump_json() if as_json else "; ".join([sentence, *others]) + ".")
 
 
 def _stacked(*options: Callable[[Any], Any]) -> Callable[[Command], Command]:
@@ -67,10 +75,31 @@ def _encoding(_context: click.Context, _option: click.Parameter, name: str | Non
     return name and codecs.lookup(name).name
 
 
-def _once(_context: click.Context, _option: click.Parameter, given: tuple[str, ...]) -> str | None:
-    if len(given) > 1:
-        raise click.BadParameter("a text can have only one label, so give it once")
-    return given[0] if given else None
+def _joined(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> str | None:
+    return ",".join(given) or None
+
+
+def _tags(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, str] | None:
+    from nbstream.core.notes import tags_from_pairs
+
+    return tags_from_pairs(given)
+
+
+def read_targets(
+    _context: click.Context, _option: click.Parameter, given: tuple[str, ...]
+) -> dict[str, float]:
+    targets = {}
+    for label, _, value in (pair.rpartition("=") for pair in given):
+        if not (label and re.fullmatch(r"none|[0-9]*\.?[0-9]+%?", value)):
+            raise click.BadParameter("write it like spam=0.95, or spam=none to remove it")
+        targets[label] = (
+            0 if value == "none" else float(value.rstrip("%")) / (100 if "%" in value else 1)
+        )
+    return targets
 
 
 def _delimiter(_context: click.Context, _option: click.Parameter, given: str | None) -> str | None:
@@ -105,8 +134,8 @@ input_options = _stacked(
         "--label-field",
         metavar="NAME",
         multiple=True,
-        callback=_once,
-        help="The label's column or path.",
+        callback=_joined,
+        help="The label's column or path; A,B,C for a column of yes or no for each label.",
     ),
     click.option("--label", metavar="LABEL", help="Give every text this label."),
     click.option(
@@ -115,6 +144,21 @@ input_options = _stacked(
     click.option(
         "--label-threshold", type=float, help="Label a score 1 from this value up, and 0 below it."
     ),
+    click.option(
+        "--label-separator", metavar="S", help="What is between several labels in one cell."
+    ),
+    click.option(
+        "--tag-field",
+        "tag_fields",
+        metavar="NAME",
+        multiple=True,
+        callback=_commas,
+        help="A column or path to keep as a tag; may be repeated.",
+    ),
+    click.option(
+        "--time-field", metavar="NAME", help="The column or path that says when a text was written."
+    ),
+    click.option("--by", metavar="NAME", help="Who gave the labels [default: the file's name]."),
     click.option("--id-field", metavar="NAME", help="The id's column or path, or `none`."),
     click.option("--format", type=click.Choice(FORMATS), help="Override the detected format."),
     click.option(
@@ -132,6 +176,10 @@ input_options = _stacked(
 keep_option = click.option(
     "--keep", metavar="A,B", multiple=True, callback=_commas, help="Columns to return as meta."
 )
+tag_option = click.option(
+    "--tag", metavar="NAME=VALUE", multiple=True, callback=_tags, help="A tag; may be repeated."
+)
+yes_option = click.option("--yes", "-y", is_flag=True, help="Do not ask, even on a terminal.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 # `Settings` says which values are allowed. An option that is not given has the value None.
@@ -174,6 +222,16 @@ settings_options = _stacked(
         help="More words for segmentation, in jieba's format, or `none`.",
     ),
     click.option("--han-only/--no-han-only", default=None, help="Keep only Chinese words."),
+    click.option(
+        "--multi-label/--no-multi-label", default=None, help="Let a text have any number of labels."
+    ),
+    click.option(
+        "--clues",
+        metavar="TAG,TAG",
+        multiple=True,
+        callback=_commas,
+        help="Tags that count as evidence, or `none`.",
+    ),
 )
 
 remembering_options = _stacked(
@@ -205,6 +263,8 @@ def settings_from(options: dict[str, Any]) -> dict[str, Any]:
         for name, off in (("keep_last", "all"), ("labels", ("any",)))
         if given.get(name) == off
     }
+    if given.get("clues") == ("none",):
+        given["clues"] = ()
     try:
         Settings.of(**given)
     except InputError as error:

@@ -16,6 +16,7 @@ from nbstream.cli.common import (
     server_options,
     settings_from,
     settings_options,
+    yes_option,
 )
 
 _file_argument = click.argument("file", type=click.Path(path_type=Path))
@@ -148,7 +149,7 @@ def models(as_json: bool) -> None:
 
 
 @click.command()
-@click.option("--yes", "-y", is_flag=True, help="Do not ask, even on a terminal.")
+@yes_option
 @server_options
 def drop(yes: bool) -> None:
     """Delete a model with all that it holds."""

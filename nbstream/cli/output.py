@@ -49,11 +49,16 @@ def _explained(explanation: dict[str, Any]) -> str:
         for side, shown in (("toward", toward), ("away", away))
         if shown
     ]
-    total = f"{explanation['score']:+.2f} against {plain(explanation['against'])}"
+    rival = explanation["against"] or f"no {explanation['label']}"
+    total = f"{explanation['score']:+.2f} against {plain(rival)}"
     lines.append(
         f"{'score':>8}  {total}, with bias {explanation['bias']:+.2f} and other features {rest:+.2f}"
     )
     return "\n".join(lines)
+
+
+def _labels(prediction: Prediction) -> str | None:
+    return ", ".join(prediction.labels) if prediction.labels else prediction.label
 
 
 def table() -> Writer:
@@ -67,12 +72,13 @@ def table() -> Writer:
         nonlocal width
         if not width:
             width = max([5, *(cell_len(name) for p in predictions for name in p.probabilities)])
-            click.secho(f"{'label':{width}}  confidence  {'text' if rows else 'id'}", bold=True)
+            click.secho(f"{'label':{width}}   confidence  {'text' if rows else 'id'}", bold=True)
         for place, prediction in enumerate(predictions):
-            label = plain(prediction.label or "-")
+            label = plain(_labels(prediction) or "-")
             sure = "" if prediction.confidence is None else f"{prediction.confidence:.1%}"
+            sure = f"sure {sure}" if prediction.sure else sure
             about = rows[place].text if rows else prediction.id or prediction.meta or ""
-            line = f"{label}{' ' * (width - cell_len(label))}  {sure:>10}  {plain(about)[:500]}"
+            line = f"{label}{' ' * (width - cell_len(label))}  {sure:>11}  {plain(about)[:500]}"
             line += f" ({plain(prediction.reason)})" if prediction.reason else ""
             print(set_cell_size(line, columns - 1) + "…" if cell_len(line) > columns else line)
             if prediction.explanation:
@@ -97,6 +103,7 @@ def as_text_cell(value: Any) -> str:
 def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Writer]:
     """Rows wait in a temporary file, because the last of them can still bring a new column."""
     labels: dict[str, None] = {}
+    has_thresholds = False
     columns: dict[tuple[str, int], int] = {}
     places_of: dict[tuple[str, ...], list[int]] = {}
 
@@ -110,13 +117,24 @@ def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Write
     with tempfile.TemporaryFile("w+", encoding="utf-8", errors="replace") as waiting:
 
         def write(rows: Sequence[Row], predictions: Sequence[Prediction]) -> None:
+            nonlocal has_thresholds
             batch = []
             for row, prediction in zip(rows, predictions, strict=True):
                 names, values = row.record or ((), ())
                 sure = "" if prediction.confidence is None else f"{prediction.confidence:.4f}"
                 chances = prediction.probabilities if with_probabilities else {}
                 labels.update(dict.fromkeys(chances))
-                batch.append((places(tuple(names)), values, prediction.label, sure, chances))
+                batch.append(
+                    (
+                        places(tuple(names)),
+                        values,
+                        _labels(prediction),
+                        sure,
+                        chances,
+                        prediction.sure,
+                    )
+                )
+                has_thresholds |= prediction.sure is not None
             waiting.write(json.dumps(batch, default=str) + "\n")
 
         yield write
@@ -128,11 +146,12 @@ def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Write
             [
                 *(as_text_cell(name) for name, _ in columns),
                 *PREDICTION_COLUMNS,
+                *["sure"] * has_thresholds,
                 *(f"probability_{label}" for label in labels),
             ]
         )
         for line in waiting:
-            for own, values, label, sure, chances in json.loads(line):
+            for own, values, label, sure, chances, verdict in json.loads(line):
                 cells = [""] * len(columns)
                 for place, value in zip(own, values, strict=False):
                     cells[place] = as_text_cell(value)
@@ -141,6 +160,12 @@ def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Write
                         *cells,
                         as_text_cell(label),
                         sure,
+                        *[
+                            as_text_cell(
+                                ", ".join(verdict) if isinstance(verdict, list) else verdict
+                            )
+                        ]
+                        * has_thresholds,
                         *(f"{chances[name]:.4f}" if name in chances else "" for name in labels),
                     ]
                 )

@@ -8,7 +8,7 @@ from rich.table import Table
 from rich.text import Text
 
 from nbstream.cli.common import counted, plain
-from nbstream.core.reports import Evaluation, Inspection, Scores, Stats
+from nbstream.core.reports import Evaluation, Inspection, LearnedText, Scores, Stats, Thresholds
 
 _WIDEST_MATRIX = 12
 _PIPED_WIDTH = 400
@@ -56,7 +56,8 @@ def _score_tables(scores: Scores) -> list[RenderableType]:
         mistakes = [(a, b, n) for a, row in confusion.items() for b, n in row.items() if a != b]
         commonest = sorted(mistakes, key=lambda mistake: -mistake[2])[:_WIDEST_MATRIX]
         matrix = table(["actual", "most often taken for", "texts"], commonest, left=2)
-    return ["", table(["label", "scored", "precision", "recall", "F1"], per_label), "", matrix]
+    each = table(["label", "scored", "precision", "recall", "F1"], per_label)
+    return ["", each, "", matrix] if confusion else ["", each]
 
 
 def stats(found: Stats) -> RenderableType:
@@ -110,6 +111,42 @@ def inspection(found: Inspection) -> RenderableType:
     return Group(*parts)
 
 
+def thresholds(found: Thresholds) -> RenderableType:
+    rows = (
+        (
+            label,
+            f"{own.target:.1%}",
+            *(("none yet", "-") if own.cut is None else (f"{own.cut:.4f}", f"{own.precision:.1%}")),
+            f"{own.recall:.1%}",
+            f"{own.review:.1%}",
+        )
+        for label, own in found.labels.items()
+    )
+    header = ["label", "target", "cut", "precision", "recall", "left for review"]
+    return Group(table(header, rows), "", f"{found.review:.1%} of all texts get no sure label.")
+
+
+def learned_texts(found: Sequence[LearnedText]) -> RenderableType:
+    def shown(label: str | list[str] | None) -> str:
+        return ", ".join(label) if isinstance(label, list) else label or ""
+
+    header = ["id", "label", "by", "text", "predicted", "doubt"][
+        : 4 if found[0].doubt is None else 6
+    ]
+    rows = (
+        (
+            own.id,
+            shown(own.label or own.labels),
+            own.by or "",
+            own.text[:200],
+            shown(own.predicted),
+            f"{own.doubt or 0:.1%}",
+        )[: len(header)]
+        for own in found
+    )
+    return table(header, rows, left=5)
+
+
 def evaluation(found: Evaluation) -> RenderableType:
     results = (
         (
@@ -128,4 +165,8 @@ def evaluation(found: Evaluation) -> RenderableType:
         "",
         table(["classifier", "accuracy", "95% interval", "macro-F1", "seconds"], results),
         *_score_tables(own),
+        "",
+        f"Mean average precision: {own.mean_average_precision:.1%}",
+        "",
+        thresholds(found.thresholds),
     )

@@ -14,14 +14,15 @@ from nbstream.cli.common import (
     input_options,
     json_option,
     keep_option,
+    print_report,
     say,
     server_options,
+    tag_option,
 )
 from nbstream.core.errors import Failure, InputError
 from nbstream.readers.options import Options
 
 if TYPE_CHECKING:
-    from nbstream.core.reports import Report
     from nbstream.readers.inputs import Inputs
 
 inputs_argument = click.argument("paths", metavar="INPUT...", nargs=-1, required=True)
@@ -35,13 +36,6 @@ def open_inputs(paths: tuple[str, ...], **options: Any) -> "Inputs":
     if options["labels"] == "ignored" and (options["label"] or options["labels_file"]):
         raise click.UsageError("texts that are only classified take no label")
     return Inputs(paths, Options(say=say, **options))
-
-
-def _print_report(report: "Report", sentence: str, *, as_json: bool) -> None:
-    """`sentence` tells of the report's first counter; the others follow where they are not 0."""
-    rest = [(name, count) for name, count in list(report)[1:] if count]
-    others = [f"{count:,} {name.removesuffix('s' * (count == 1))}" for name, count in rest]
-    print(report.model_dump_json() if as_json else "; ".join([sentence, *others]) + ".")
 
 
 @click.command()
@@ -72,7 +66,7 @@ def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
                     f"{counted(report.replaced, 'text')} replaced others with the same id; "
                     "--id-field none keeps both."
                 )
-            _print_report(report, f"Learned {counted(report.learned, 'text')}", as_json=as_json)
+            print_report(report, f"Learned {counted(report.learned, 'text')}", as_json=as_json)
 
 
 @click.command()
@@ -88,6 +82,7 @@ def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
 @click.option(
     "--probabilities", is_flag=True, help="Give a CSV file a column for each label's probability."
 )
+@tag_option
 @keep_option
 @input_options
 @json_option
@@ -95,6 +90,7 @@ def learn(paths: tuple[str, ...], as_json: bool, **options: Any) -> None:
 def classify(
     paths: tuple[str, ...],
     texts: tuple[str, ...],
+    tag: dict[str, str] | None,
     explain: bool,
     probabilities: bool,
     output: Path | None,
@@ -107,6 +103,8 @@ def classify(
     """
     if bool(paths) == bool(texts):
         raise click.UsageError("give INPUT (- for stdin) or -t TEXT, but not both")
+    if tag and paths:
+        raise click.UsageError("--tag goes with -t TEXT; for an INPUT, give --tag-field")
     suffix = output.suffix.lower() if output else None
     if suffix not in (None, ".csv", ".jsonl", ".ndjson") or (explain and suffix == ".csv"):
         raise click.UsageError("--output must end in .jsonl or, without --explain, in .csv")
@@ -115,10 +113,12 @@ def classify(
         from nbstream.cli.output import writer_for
         from nbstream.cli.progress import Reporter, Unreadable
         from nbstream.client.predictions import Predictions
+        from nbstream.core.notes import Notes, clean_tags
         from nbstream.core.rows import Row, clean_text
 
         rows: Iterable[Row | Failure] = [
-            Row("classify", t, record=(["text"], [t])) for t in map(clean_text, texts)
+            Row("classify", t, record=(["text"], [t]), notes=Notes(tags=clean_tags(tag)))
+            for t in map(clean_text, texts)
         ]
         live, say_once = False, cache(say)
         if paths and " " in paths[0] and not Path(paths[0]).exists():
@@ -195,27 +195,3 @@ def results(follow: bool, group: str, delete_group: str | None, as_json: bool) -
         with writer_for(None, as_json=as_json) as write:
             for page in client.result_pages(group, follow=follow):
                 write([], page)
-
-
-@click.command()
-@click.argument("ids", metavar="ID...", nargs=-1)
-@click.option("-t", "--text", "texts", multiple=True, help="A text to forget, whatever its id.")
-@json_option
-@server_options
-def forget(ids: tuple[str, ...], texts: tuple[str, ...], as_json: bool) -> None:
-    """Remove texts as if they had never been learned.
-
-    An ID can also be a file of ids, or - for stdin: one a line, or in the column or field `id`.
-    """
-    if not ids and not texts:
-        raise click.UsageError("give an ID or -t TEXT")
-    with connected() as client:
-        from nbstream.core.rows import clean_text, text_id
-        from nbstream.readers.id_lists import expanded
-
-        holders = client.ids_of(list(map(clean_text, texts))) if texts else {}
-        named = [
-            identifier for text, own in holders.items() for identifier in own or [text_id(text)]
-        ]
-        report = client.forget([*expanded(ids, say), *named])
-        _print_report(report, f"Forgot {counted(report.forgotten, 'text')}", as_json=as_json)

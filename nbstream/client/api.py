@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any, Self
 
 from nbstream.client import backup, columns, pushing, rebuilding, sending
+from nbstream.client.curating import CuratingClient
 from nbstream.client.link import Link
 from nbstream.client.location import locate, model_name
 from nbstream.client.predictions import Prediction, Predictions
 from nbstream.client.results import ResultReader
-from nbstream.client.rows_client import RowsClient, explained
+from nbstream.client.rows_client import explained
 from nbstream.client.stats import read_stats
 from nbstream.core import defaults
 from nbstream.core.errors import MissingModelError, ModelError
@@ -18,7 +19,6 @@ from nbstream.core.observer import Observer
 from nbstream.core.reports import (
     CheckReport,
     FailedRow,
-    ForgetReport,
     Inspection,
     LearnReport,
     PushReport,
@@ -56,7 +56,7 @@ def connect(
     return Client(Link(locate(url, data_dir), timeout), name, timeout)
 
 
-class Client(RowsClient):
+class Client(CuratingClient):
     """One model on one Redis. It is safe to share between threads."""
 
     def __enter__(self) -> Self:
@@ -80,33 +80,48 @@ class Client(RowsClient):
     # Learning and classifying
 
     def learn(
-        self, texts: Iterable[Any], labels: Iterable[Any], ids: Iterable[Any] | None = None
+        self,
+        texts: Iterable[Any],
+        labels: Iterable[Any],
+        ids: Iterable[Any] | None = None,
+        *,
+        tags: Any = None,
+        by: str | None = None,
     ) -> LearnReport:
         """Learn texts and wait until they count. A text of None labels the text that has its id.
 
-        A list with a bad row is refused whole. A generator's good rows go through. Either raises
-        `RowError`.
+        A label can be a list of all that apply. `tags` is a mapping for each text, or a DataFrame, and
+        `by` says who gave the labels. A list with a bad row is refused whole. A generator's good rows
+        go through. Either raises `RowError`.
 
         >>> nb.learn(["Works well"], ["bad"], ids=[7]).learned
         1
         >>> nb.learn([None], ["good"], ids=[7]).relabelled
         1
         """
-        texts, labels = columns.column(texts, "texts"), columns.column(labels, "labels")
-        observer = Observer()
-        rows = columns.labelled_rows(texts, labels, columns.optional(ids, "ids"), observer)
+        texts, observer = columns.column(texts, "texts"), Observer()
+        rows = columns.labelled_rows(texts, labels, observer, ids, tags, by)
         return self.learn_rows(rows, observer, live=not isinstance(texts, Sized))
 
     @explained
     def classify(
-        self, texts: Iterable[Any], ids: Iterable[Any] | None = None, *, explain: bool = False
+        self,
+        texts: Iterable[Any],
+        ids: Iterable[Any] | None = None,
+        *,
+        tags: Any = None,
+        explain: bool = False,
     ) -> Predictions:
         """Classify texts and wait. A text with an id is remembered, so that its label alone can follow.
 
         >>> nb.classify(["love it", "hate it"]).labels
         ['good', 'bad']
         """
-        given = columns.column(texts, "texts"), columns.optional(ids, "ids")
+        given = (
+            columns.column(texts, "texts"),
+            columns.optional(ids, "ids"),
+            columns.tag_notes(tags),
+        )
         predictions = sending.classify_columns(self._submitter, *given, explain=explain)
         predictions.row_names = texts.index if hasattr(texts, "iloc") else ()  # type: ignore[attr-defined]
         return predictions
@@ -143,22 +158,6 @@ class Client(RowsClient):
         ([], True)
         """
         return results.delete_group(self._connection, self.model, group)
-
-    @explained
-    def forget(self, ids: Iterable[Any]) -> ForgetReport:
-        """Remove texts as if they had never been learned, with every copy kept under their ids.
-
-        >>> from nbstream import text_id
-        >>> nb.forget([text_id("I hate this phone"), "never seen"])
-        ForgetReport(forgotten=1, unknown=1)
-        """
-        observer = Observer()
-        rows = list(columns.forgetting_rows(columns.column(ids, "ids"), observer))
-        observer.raise_failures()
-        sending.learn(self._submitter, rows, self._submitter.sizes(rows), observer)
-        report = ForgetReport.model_validate(observer.outcomes)
-        observer.raise_failures(report)
-        return report
 
     # Looking inside
 
@@ -199,7 +198,9 @@ class Client(RowsClient):
         >>> [(item.id, item.text) for item in nb.review()]
         [('c1', 'this phone')]
         """
-        return remembered.review(self._connection, self.model, limit)
+        model = self._find()
+        renamed = model.former_names(self.label_guard().names) if model and model.renamed else {}
+        return remembered.review(self._connection, self.model, limit, renamed)
 
     @explained
     def check(self) -> CheckReport:
@@ -319,13 +320,15 @@ class Client(RowsClient):
     ) -> int:
         """Make the model hold the file's texts, and those learned meanwhile. Give their number.
 
-        A model that exists keeps its own settings.
+        A model that exists keeps its own settings and thresholds.
 
         >>> _ = nb.export_file("backup.jsonl.gz")
         >>> nb.using("restored").import_file("backup.jsonl.gz")
         2
         """
-        settings, source = backup.read_export(Path(path), may_replace=replace)
-        models.create(self._connection, self.model, settings)
+        settings, targets, source = backup.read_export(Path(path), may_replace=replace)
+        is_new = models.create(self._connection, self.model, settings)
         model = rebuilding.rebuild(self._submitter, {}, observer or Observer(), source)
+        if is_new and targets:
+            self._set_targets(targets)
         return ledger.size(self._connection, model.generation)

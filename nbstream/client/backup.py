@@ -13,17 +13,20 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
+from msgspec.structs import replace
 
 from nbstream.client.rebuilding import Import
 from nbstream.client.spool import Spool
 from nbstream.core.errors import Failure, InputError
 from nbstream.core.files import replacing
-from nbstream.core.labels import label_key
+from nbstream.core.labels import Labels, is_set, label_key, labels_in, respelled
+from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.rows import Row, make_row
 from nbstream.core.settings import Settings
-from nbstream.store import ledger, models
+from nbstream.model.cuts import clean_targets
+from nbstream.store import ledger, models, thresholds
 from nbstream.store.connection import Connection
-from nbstream.store.ledger import Entry
+from nbstream.store.ledger import Entry, Past
 from nbstream.store.models import Model
 
 EXPORT_VERSION = 2
@@ -37,25 +40,42 @@ class _Version(msgspec.Struct):
 class _Header(_Version):
     texts: int
     settings: dict[str, object]
+    thresholds: dict[str, float] = {}
 
 
 class _Line(msgspec.Struct, omit_defaults=True):
-    """`chosen` and `predicted` are a ledger entry's.
+    """A ledger's entry. An `earlier` text came before the row that last taught it.
 
-    An `earlier` text came before the row that last taught it. A line of version 1
-    has only the first three fields.
+    A line of version 1 has only the first three fields.
     """
 
     id: str
     text: str
-    label: str
+    label: str | list[str]
     chosen: bool = False
     predicted: str = ""
     earlier: bool = False
+    notes: Notes = NO_NOTES
+    at: float = 0
+    history: tuple[Past, ...] = ()
+
+
+def _as_row(line: _Line, position: int) -> Row:
+    """For sorting in a `Spool`. The other fields travel as JSON."""
+    rest = msgspec.json.encode(replace(line, text=""))
+    return Row("learn", line.text, None, None, rest, position)
+
+
+def _from_row(row: Row) -> _Line:
+    return replace(_decode_line(row.meta), text=row.text)
+
+
+_decode_line = msgspec.json.Decoder(_Line).decode
 
 
 class Export(NamedTuple):
     settings: Settings
+    targets: dict[str, float]
     source: Import
 
 
@@ -63,28 +83,41 @@ def export_model(connection: Connection, model: Model, path: Path) -> int:
     """Give the number of texts written. Commits wait while the ledger is read."""
     with replacing(path, 0o600) as file:
         with ledger.paused(connection, model) as hold:
-            names = {
-                key: own.name for key, own in models.labels(connection, model.generation).items()
-            }
+            names = models.label_names(connection, model.generation)
+            targets = thresholds.read(connection, model.generation).targets
 
             def rows() -> Iterator[Row]:
                 for page in ledger.pages(connection, model.generation):
                     hold()
                     for identifier, entry in page.items():
-                        notes = entry.chosen, entry.predicted, bool(entry.first)
-                        yield Row(
-                            "learn", entry.text, names[entry.label], identifier, notes, entry.number
+                        label = respelled(entry.label, names)
+                        rest = (
+                            entry.chosen,
+                            entry.predicted,
+                            bool(entry.first),
+                            entry.notes,
+                            entry.at,
+                            entry.history,
+                        )
+                        yield _as_row(
+                            _Line(
+                                identifier,
+                                entry.text,
+                                labels_in(label) if is_set(label) else label,
+                                *rest,
+                            ),
+                            entry.number,
                         )
 
             texts = ledger.size(connection, model.generation)
             spool = Spool(rows(), _position)
         distinct = (next(repeats) for _, repeats in groupby(spool, _position))
-        lines = (
-            _Line(row.id or "", row.text or "", row.label or "", *row.meta) for row in distinct
-        )
+        lines = map(_from_row, distinct)
         encode = msgspec.json.Encoder().encode_lines
         with gzip.GzipFile("", "wb", 3, file, mtime=0) as packed:
-            packed.write(encode([_Header(EXPORT_VERSION, texts, model.settings.model_dump())]))
+            packed.write(
+                encode([_Header(EXPORT_VERSION, texts, model.settings.model_dump(), targets)])
+            )
             while part := list(islice(lines, 200)):
                 packed.write(encode(part))
     return texts
@@ -92,25 +125,32 @@ def export_model(connection: Connection, model: Model, path: Path) -> int:
 
 def _rows(path: Path, lines: Iterator[bytes], labels: dict[str, None]) -> Iterator[Row]:
     """Also gathers the `labels`."""
-    for number, line in enumerate(map(msgspec.json.Decoder(_Line).decode, lines)):
+    for number, line in enumerate(map(_decode_line, lines)):
         try:
             row = make_row(
-                line.text, line.label, line.id, (line.chosen, line.predicted, line.earlier), number
+                line.text,
+                Labels(line.label) if isinstance(line.label, list) else line.label,
+                line.id,
             )
             if not (row.id and row.label):
                 raise InputError("it has no id or no label")
         except InputError as error:
             raise InputError(str(Failure(number + 2, str(error), f"{path}, line"))) from None
         labels[row.label] = None
-        yield row
+        yield _as_row(replace(line, id=row.id, label=row.label), number)
 
 
 def _entry(row: Row) -> tuple[str, Entry]:
-    chosen, predicted, is_earlier = row.meta
-    entry = Entry(
-        row.position, row.label or "", row.text or "", chosen, label_key(predicted), int(is_earlier)
+    line = _from_row(row)
+    rest = (
+        line.notes,
+        line.at,
+        line.chosen,
+        label_key(line.predicted),
+        int(line.earlier),
+        line.history,
     )
-    return row.id or "", entry
+    return line.id, Entry(row.position, str(line.label), line.text, *rest)
 
 
 def read_export(path: Path, *, may_replace: bool) -> Export:
@@ -136,5 +176,7 @@ def read_export(path: Path, *, may_replace: bool) -> Export:
     if len(spool) != header.texts:
         raise InputError(f"{path} should hold {header.texts:,} texts but has {len(spool):,}")
     return Export(
-        Settings.of(**header.settings), Import(len(spool), labels, map(_entry, spool), may_replace)
+        Settings.of(**header.settings),
+        clean_targets(header.thresholds),
+        Import(len(spool), labels, map(_entry, spool), may_replace),
     )

@@ -6,6 +6,8 @@ from itertools import chain, count, islice, repeat
 from typing import Any
 
 from nbstream.core.errors import Failure, InputError, RowError
+from nbstream.core.labels import Labels, is_list
+from nbstream.core.notes import NO_NOTES, Notes, clean_tags, short_string
 from nbstream.core.observer import Observer
 from nbstream.core.rows import (
     MAX_TEXT_LENGTH,
@@ -19,8 +21,9 @@ from nbstream.core.rows import (
 from nbstream.text.column import Texts
 
 _ROWS_AT_ONCE = 500
+_SCALARS = {str, int, float, bool, type(None)}
 _PLAIN_FIELDS = ("text", "label", "id")
-_UNEQUAL = "the texts, labels and ids differ in length"
+UNEQUAL = "the texts, labels, ids and tags differ in length"
 
 
 def column(values: Any, name: str) -> Iterable[Any]:
@@ -47,7 +50,7 @@ def _zipped(*columns: Iterable[Any]) -> Iterator[tuple[Any, ...]]:
     except ValueError as error:
         if not str(error).startswith("zip()"):  # it came from the caller's generator
             raise
-        raise InputError(_UNEQUAL) from None
+        raise InputError(UNEQUAL) from None
 
 
 def _rows(
@@ -76,11 +79,50 @@ def _rows(
     return chain.from_iterable(parts(size)) if size else singly(0, *given)
 
 
+def tag_rows(tags: Any) -> Iterable[Any] | None:
+    """A mapping for each text, from those or from a DataFrame."""
+    if isinstance(tags, Mapping):
+        raise InputError("tags must be a mapping for each text, or a DataFrame")
+    return tags.to_dict("records") if hasattr(tags, "columns") else optional(tags, "tags")
+
+
+def _tagged(tags: Any) -> Notes:
+    return Notes(tags=cleaned) if (cleaned := clean_tags(tags)) else NO_NOTES
+
+
+def tag_notes(tags: Any) -> list[Notes]:
+    return _cleaned(_tagged, list(tag_rows(tags) or ()), 0)
+
+
+def _several(label: Any) -> Any:
+    return Labels(label) if is_list(label) else label
+
+
 def labelled_rows(
-    texts: Iterable[Any], labels: Iterable[Any], ids: Iterable[Any] | None, observer: Observer
+    texts: Any, labels: Any, observer: Observer, ids: Any = None, tags: Any = None, by: Any = None
 ) -> Iterator[Row]:
-    given = [texts, labels] if ids is None else [texts, labels, ids]
-    return _rows(make_row, plain_rows, given, observer)
+    """A label that is a list holds all the labels that apply."""
+    optionals = {"id": optional(ids, "ids"), "tags": tag_rows(tags)}
+    names = [name for name, given in optionals.items() if given is not None]
+    shared = Notes(short_string(by, "`by`")) if by is not None else NO_NOTES
+
+    def make(text: Any, label: Any, *more: Any, position: int) -> Row:
+        own = dict(zip(names, more, strict=True))
+        row = make_row(text, _several(label), own.get("id"), None, position)
+        row.notes = Notes(shared.by, clean_tags(own["tags"])) if "tags" in own else shared
+        return row
+
+    def make_plain(positions: Iterable[int], *part: list[Any]) -> list[Row] | None:
+        if "tags" in names or not set(map(type, part[1])) <= _SCALARS:
+            return None
+        return plain_rows(positions, part[0], part[1], part[2] if names else (), notes=shared)
+
+    given = [
+        column(texts, "texts"),
+        column(labels, "labels"),
+        *(own for own in optionals.values() if own is not None),
+    ]
+    return _rows(make, make_plain, given, observer)
 
 
 def _plain_objects(positions: Iterable[int], items: list[Any]) -> list[Row] | None:
@@ -98,6 +140,15 @@ def canonical_rows(items: Iterable[Any], observer: Observer) -> Iterator[Row]:
 
 def forgetting_rows(ids: Iterable[Any], observer: Observer) -> Iterator[Row]:
     return canonical_rows(({"id": identifier, "forget": True} for identifier in ids), observer)
+
+
+def undoing_rows(ids: Iterable[Any], notes: Notes) -> list[Row]:
+    """An id that is named twice is taken back once."""
+    return [
+        Row("undo", None, None, identifier, notes=notes)
+        for identifier in dict.fromkeys(_cleaned(clean_id, list(ids), 0))
+        if identifier
+    ]
 
 
 def _cleaned(clean: Callable[[Any], Any], values: list[Any], first: int) -> list[Any]:
@@ -128,11 +179,11 @@ def text_batches(
         part = _joined(values, first)
         part_ids = _cleaned(clean_id, list(islice(id_source, len(part))), first)
         if ids is not None and len(part_ids) < len(part):
-            raise InputError(_UNEQUAL)
+            raise InputError(UNEQUAL)
         wanted = max(1, min(size, len(part) * characters // (2 * len(part.joined) + 1)))
         step = wanted if len(part.joined) > characters else len(part)
         for start in range(0, len(part), step):
             yield part[start : start + step], part_ids[start : start + step]
         first += len(part)
     if list(islice(id_source, 1)):
-        raise InputError(_UNEQUAL)
+        raise InputError(UNEQUAL)

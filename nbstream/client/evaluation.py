@@ -3,23 +3,27 @@
 import logging
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any
 
 import numpy as np
 
 from nbstream.client import columns
-from nbstream.core.admission import admitted
+from nbstream.core import defaults
+from nbstream.core.admission import admitted, first_of, have_several_labels
 from nbstream.core.errors import COMPILING, InputError
 from nbstream.core.jit import Array
-from nbstream.core.labels import LabelGuard, label_key
+from nbstream.core.labels import label_key, labels_in, respelled
 from nbstream.core.observer import Observer
 from nbstream.core.reports import Evaluation, TimedScores
 from nbstream.core.rows import Row
 from nbstream.core.settings import Settings
 from nbstream.engine.warm_up import warm_up
 from nbstream.model import metrics
+from nbstream.model.clues import Tags
+from nbstream.model.cuts import Scored, clean_targets, predicted_labels
 from nbstream.model.offline import train
 from nbstream.text.fingerprint import fingerprints
 from nbstream.text.tokens import Tokeniser
@@ -66,6 +70,48 @@ def _others(words: list[list[str]], labels: Sequence[str], seed: int) -> dict[st
     }
 
 
+class _Own:
+    """The product as a contestant. `scored` gathers its probabilities for the texts that it is tested on."""
+
+    def __init__(
+        self, settings: Settings, texts: list[str], labels: list[str], tags: list[Tags], seed: int
+    ) -> None:
+        self._settings, self._columns, self._seed = settings, (texts, labels, tags), seed
+        self.tokeniser, classes = (
+            Tokeniser(settings),
+            sorted({each for label in set(labels) for each in labels_in(label)}),
+        )
+        rows = {label: np.isin(classes, labels_in(label)) for label in set(labels)}
+        truth = np.array([rows[label] for label in labels])
+        self.scored = Scored(
+            classes,
+            np.zeros(truth.shape, np.float32),
+            truth,
+            np.ones(len(truth)),
+            settings.multi_label,
+        )
+
+    def _part(self, places: Sequence[int]) -> list[list[Any]]:
+        return [[column[place] for place in places] for column in self._columns]
+
+    def __call__(self, training: Sequence[int], test: Sequence[int]) -> Sequence[str]:
+        texts, labels, tags = self._part(training[-(self._settings.keep_last or len(training)) :])
+        model = train(self._settings, texts, labels, self._seed, self.tokeniser, tags)
+        texts, _, tags = self._part(test)
+        matrix = model.probabilities(model.features(texts), tags)
+        self.scored.probabilities[
+            np.ix_(np.array(test), np.searchsorted(self.scored.labels, model.classes))
+        ] = matrix
+        return predicted_labels(matrix, model.classes, multi_label=self._settings.multi_label)
+
+
+def _targets(given: Mapping[Any, float] | None, names: Mapping[str, str]) -> dict[str, float]:
+    wanted = {label_key(label): target for label, target in clean_targets(given or {}).items()}
+    for label in wanted.keys() - names.keys():
+        raise InputError(f"no text has the label {label!r}")
+    return wanted or dict.fromkeys(names, defaults.PRECISION)
+
+
 def evaluate_rows(
     rows: Iterable[Row],
     settings: Settings,
@@ -74,49 +120,60 @@ def evaluate_rows(
     folds: int,
     seed: int,
     compare: bool,
+    thresholds: Mapping[Any, float] | None = None,
 ) -> Evaluation:
     if folds < 2:
         raise InputError("cross-validation needs at least 2 folds")
     if compare and not find_spec("sklearn"):
         raise InputError("comparing needs scikit-learn: install nbstream with its `compare` extra")
-    guard = LabelGuard(settings.labels)
-    good = admitted(rows, guard, observer, mixed=False)
-    latest = {row.id or row.text: (row.text, row.label) for row in good if row.text and row.label}
+    first, rows = first_of(rows, 1000)
+    if have_several_labels(first):
+        settings = Settings.of(**dict(settings) | {"multi_label": True})
+    if compare and settings.multi_label:
+        raise InputError("comparing works only with one label a text")
+    guard = settings.label_guard()
+    latest = {
+        row.id or row.text: row
+        for row in admitted(rows, guard, observer, mixed=False)
+        if row.text and row.label
+    }.values()
     observer.raise_failures()
-    texts, labels = [t for t, _ in latest.values()], [label_key(l) for _, l in latest.values()]  # noqa: E741
+    texts, labels = (
+        [row.text or "" for row in latest],
+        [label_key(row.label or "") for row in latest],
+    )
     if len(set(labels)) < 2:
         raise InputError("cross-validation needs texts with at least two labels")
+    wanted = _targets(thresholds, guard.names)
     warm_up(lambda: logger.info(COMPILING))
-    tokeniser = Tokeniser(settings)
-    fold_of = assign_folds(fingerprints(tokeniser(texts)), labels, folds, seed)
-
-    def own(training: Sequence[int], test: Sequence[int]) -> Sequence[str]:
-        training = training[-(settings.keep_last or len(training)) :]
-        model = train(
-            settings, [texts[i] for i in training], [labels[i] for i in training], seed, tokeniser
-        )
-        matrix = model.probabilities(model.features([texts[i] for i in test]))
-        return [model.labels[best] for best in matrix.argmax(axis=1)]
-
-    contestants = {
+    own = _Own(settings, texts, labels, [row.notes.tags for row in latest], seed)
+    fold_of = assign_folds(fingerprints(own.tokeniser(texts)), labels, folds, seed)
+    contestants: dict[str, Contestant] = {
         "nbstream": own,
-        **(_others(tokeniser.words(texts), labels, seed) if compare else {}),
+        **(_others(own.tokeniser.words(texts), labels, seed) if compare else {}),
     }
     observer.on_total(len(texts) * len(contestants))
     results = {}
     for name, predict in contestants.items():
-        started, outcomes = time.perf_counter(), []
+        started, outcomes = time.perf_counter(), list[tuple[str, str]]()
         for fold in range(folds):
             training, test = (
                 np.flatnonzero(side).tolist() for side in (fold_of != fold, fold_of == fold)
             )
-            guesses = zip(test, predict(training, test), strict=True)
-            outcomes += [(guard.names[labels[i]], guard.names[guess]) for i, guess in guesses]
+            outcomes += zip(map(labels.__getitem__, test), predict(training, test), strict=True)
             observer.on_done(len(test))
-        results[name] = TimedScores(
-            **dict(metrics.score(outcomes)), seconds=time.perf_counter() - started
-        )
-    return Evaluation(folds=folds, texts=len(texts), results=results)
+        spelled = {label: respelled(label, guard.names) for label in set(chain(*outcomes))}
+        scores = metrics.score((spelled[label], spelled[guess]) for label, guess in outcomes)
+        results[name] = TimedScores(**dict(scores), seconds=time.perf_counter() - started)
+    results["nbstream"].mean_average_precision = metrics.mean_average_precision(
+        own.scored.probabilities, own.scored.truth
+    )
+    return Evaluation(
+        folds=folds,
+        texts=len(texts),
+        results=results,
+        thresholds=own.scored.cuts(wanted).report(wanted, guard.names),
+    )
 
 
 def evaluate(
@@ -126,12 +183,19 @@ def evaluate(
     folds: int = 10,
     seed: int = 0,
     compare: bool = False,
+    tags: Any = None,
+    thresholds: Mapping[Any, float] | None = None,
     **settings: Any,
 ) -> Evaluation:
     """Cross-validate a model with these `Settings`. It needs no Redis and touches no stored model."""
     observer = Observer()
-    given = columns.column(texts, "texts"), columns.column(labels, "labels")
-    rows = columns.labelled_rows(*given, None, observer)
+    rows = columns.labelled_rows(texts, labels, observer, tags=tags)
     return evaluate_rows(
-        rows, Settings.of(**settings), observer, folds=folds, seed=seed, compare=compare
+        rows,
+        Settings.of(**settings),
+        observer,
+        folds=folds,
+        seed=seed,
+        compare=compare,
+        thresholds=thresholds,
     )

@@ -1,22 +1,29 @@
 """Predictions, by row and by column."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
+from copy import copy
 from functools import cached_property, lru_cache
-from itertools import repeat
+from itertools import accumulate, pairwise, repeat
 from typing import Any, ClassVar, Self, cast, overload
 
 import msgspec
 import numpy as np
 from msgspec.structs import astuple
+from numpy.typing import NDArray
 
+from nbstream.model.cuts import said
 from nbstream.store import wire
 
 _DECIMALS = 8  # the probabilities are float32; more digits would be noise
 
 
 class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
-    """`label` is None, with a `reason`, if the text has no words or the model too few labels."""
+    """`label` is None, with a `reason`, if the text has no words or the model too few labels.
+
+    A multi-label model gives `labels`; `label` is then the likeliest of those, if there are any, and `sure`
+    is a list too. `sure` is None for a model without thresholds.
+    """
 
     id: str | None
     label: str | None
@@ -25,6 +32,9 @@ class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
     reason: str | None = None
     meta: Any = None
     explanation: dict[str, Any] | None = None
+    labels: list[str] | None = None
+    sure: bool | list[str] | None = None
+    tags: dict[str, str] | None = None
 
     def __getitem__(self, name: str) -> Any:
         if name not in Prediction.__struct_fields__:
@@ -84,6 +94,7 @@ class Predictions(Sequence[Prediction]):
         replies: Sequence[wire.Reply],
         ids: Sequence[str | None] = (),
         metas: Sequence[Any] = (),
+        tags: Sequence[dict[str, str] | None] = (),
     ) -> None:
         # A label can appear or go between two batches of one call.
         self.classes: list[str] = sorted(
@@ -98,6 +109,11 @@ class Predictions(Sequence[Prediction]):
         self.row_names: Sequence[Any] = ()
         self.reasons: dict[int, str] = {}
         self._explanations: dict[int, dict[str, Any] | None] = {}
+        self._tags = tags
+        self._is_multi_label = any(reply.multi_label for reply in replies)
+        self._sure = (
+            np.zeros(self.matrix.shape, np.bool_) if any(reply.cuts for reply in replies) else None
+        )
         first = 0
         for reply in replies:
             own = (
@@ -106,18 +122,71 @@ class Predictions(Sequence[Prediction]):
                 else [columns[n] for n in reply.classes]
             )
             self.matrix[first : first + reply.size, own] = reply.probabilities()
+            if self._sure is not None:
+                self._sure[first : first + reply.size, own] = reply.sure()
             self.reasons |= {first + row: reason for row, reason in reply.reasons.items()}
             self._explanations |= enumerate(reply.explanations, first)
             first += reply.size
 
     @classmethod
     def of_pushed(cls, reply: wire.Reply) -> Self:
-        return cls([reply], reply.ids, wire.decode_metas(reply.metas))
+        return cls([reply], reply.ids, wire.decode_metas(reply.metas), reply.tags)
+
+    def parts(self, sizes: Iterable[int]) -> Iterator[Self]:
+        """Cut them into consecutive runs of these sizes."""
+        for first, end in pairwise(accumulate(sizes, initial=0)):
+            part = copy(self)
+            for name in ("labels", "sure", "_likeliest"):
+                vars(part).pop(name, None)
+            part.matrix, part._sure = (
+                self.matrix[first:end],
+                None if self._sure is None else self._sure[first:end],
+            )
+            part._ids, part._metas, part._tags = (
+                self._ids[first:end],
+                self._metas[first:end],
+                self._tags[first:end],
+            )
+            part.reasons = {
+                row - first: self.reasons[row] for row in range(first, end) if row in self.reasons
+            }
+            part._explanations = {
+                row - first: self._explanations[row]
+                for row in range(first, end)
+                if row in self._explanations
+            }
+            yield part
+
+    def _named(self, flags: NDArray[np.bool_]) -> list[list[str]]:
+        found: list[list[str]] = [[] for _ in range(len(flags))]
+        for row, column in zip(*(places.tolist() for places in flags.nonzero()), strict=True):
+            found[row].append(self.classes[column])
+        return found
 
     @cached_property
-    def labels(self) -> list[str | None]:
-        names = np.array([*self.classes, None], object)
-        return cast(list[str | None], names[wire.top_labels(self.matrix)[0]].tolist())
+    def _likeliest(self) -> list[str | None]:
+        best, confidence = wire.top_labels(self.matrix)
+        if self._is_multi_label:
+            best[~said(confidence, multi_label=True)] = -1
+        return cast(list[str | None], np.array([*self.classes, None], object)[best].tolist())
+
+    @cached_property
+    def labels(self) -> list[Any]:
+        """Each text's label or None or, from a multi-label model, the list of its labels."""
+        return (
+            self._named(said(self.matrix, multi_label=True))
+            if self._is_multi_label
+            else self._likeliest
+        )
+
+    @cached_property
+    def sure(self) -> list[Any] | None:
+        """Each prediction's `sure`, or None for a model without thresholds."""
+        if self._sure is None:
+            return None
+        return (
+            self._named(self._sure) if self._is_multi_label else np.any(self._sure, axis=1).tolist()
+        )
 
     def __len__(self) -> int:
         return len(self.matrix)
@@ -155,15 +224,27 @@ class Predictions(Sequence[Prediction]):
         )
         ids = map(self._ids.__getitem__, rows) if self._ids else repeat(None)
         labels, confidences = (
-            map(self.labels.__getitem__, rows),
+            map(self._likeliest.__getitem__, rows),
             wire.top_labels(numbers)[1].tolist(),
         )
         found: list[Prediction] = list(map(Prediction, ids, labels, confidences, shares))
-        if self.reasons or self._metas or self._explanations:
+        if (
+            self.reasons
+            or self._metas
+            or self._explanations
+            or self._tags
+            or self._is_multi_label
+            or self.sure
+        ):
             for row, prediction in zip(rows, found, strict=True):
-                if prediction.label is None:
+                if self._is_multi_label:
+                    prediction.labels = self.labels[row]
+                    prediction.confidence = prediction.confidence if prediction.label else None
+                prediction.sure = self.sure[row] if self.sure else None
+                prediction.tags = self._tags[row] if self._tags else None
+                if row in self.reasons:
                     prediction.confidence, prediction.probabilities = None, {}
-                    prediction.reason = self.reasons.get(row)
+                    prediction.reason = self.reasons[row]
                 prediction.meta = self._metas[row] if self._metas else None
                 prediction.explanation = self._explanations.get(row)
         if len(self.row_names):

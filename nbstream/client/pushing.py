@@ -11,7 +11,7 @@ from nbstream.core.errors import OverloadedError
 from nbstream.core.mixing import split_mixed
 from nbstream.core.observer import Observer
 from nbstream.core.rows import QueueName, Row
-from nbstream.store import batches, wire
+from nbstream.store import wire
 from nbstream.store.failed import Failures
 from nbstream.store.room import Sizes
 
@@ -84,8 +84,7 @@ class Pusher:
 
 def retry_failed(submitter: Submitter, observer: Observer) -> None:
     # A row still queued may supersede a failed one, which a retry must not bring back over it.
-    if batches.are_open(submitter.connection, submitter.model, "learn"):
-        submitter.replies(submitter.submit("learn", wire.Batch.of([]), awaited=True))
+    submitter.await_queued()
     failures = Failures(submitter.connection, submitter.model)
     rows = [row for failed in failures.rows if (row := failed.row())]
     Pusher(submitter, submitter.sizes(rows), observer).push(rows)

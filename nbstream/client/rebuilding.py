@@ -1,13 +1,13 @@
 """Ask the workers to rebuild a model, from its own texts or an import's, and wait for them."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from nbstream.client.submitter import Submitter
 from nbstream.core.errors import InputError, MissingModelError, ModelError, OverloadedError
-from nbstream.core.labels import LabelGuard
+from nbstream.core.labels import labels_in, respelled
 from nbstream.core.observer import Observer
 from nbstream.core.settings import Settings
 from nbstream.store import ledger, limits, models, rebuilds, room
@@ -44,13 +44,13 @@ def settled(submitter: Submitter, observer: Observer | None = None) -> Model:
 
 
 def _check_labels(settings: Settings, labels: Iterable[str]) -> None:
-    guard = LabelGuard(settings.labels)
+    guard = settings.label_guard()
     for label in labels:
         try:
             guard.admit(label)
         except InputError as error:
             raise InputError(
-                f"some texts have the label {label!r}, but {error}; nothing changed"
+                f"some texts have the label {', '.join(labels_in(label))!r}, but {error}; nothing changed"
             ) from None
 
 
@@ -80,16 +80,38 @@ def rebuild(
     changes: dict[str, object],
     observer: Observer,
     source: Import | None = None,
+    renames: Mapping[str, str] | None = None,
 ) -> Model:
-    """Give the model as it is afterwards. The settings that `changes` does not name stay."""
+    """Give the model as it is afterwards. The settings that `changes` does not name stay.
+
+    `renames` gives new names to some labels' keys.
+    """
     connection, name = submitter.connection, submitter.model
     while True:
         model = settled(submitter)
         settings = Settings.of(**dict(model.settings) | changes)
-        own_labels = [own.name for own in models.labels(connection, model.generation).values()]
-        _check_labels(settings, source.labels if source else own_labels)
+        own, renamed = models.label_names(connection, model.generation), dict(renames or {})
+        if not source:
+            renamed = {
+                key: respelled(name, renamed) for key, name in model.former_names(own).items()
+            } | renamed
+        if settings.labels and renames:
+            settings = Settings.of(
+                **dict(settings)
+                | {
+                    "labels": list(
+                        dict.fromkeys(respelled(label, renames) for label in settings.labels)
+                    )
+                }
+            )
+        _check_labels(
+            settings,
+            source.labels if source else [respelled(label, renamed) for label in own.values()],
+        )
         importing = (source.texts, source.may_replace) if source else ()
-        if (begun := rebuilds.begin(connection, model, settings, *importing)).verdict == "begun":
+        if (
+            begun := rebuilds.begin(connection, model, settings, renamed, *importing)
+        ).verdict == "begun":
             break
         if begun.verdict == "occupied":
             raise ModelError(

@@ -29,7 +29,12 @@ class _Recount:
             entries = [entry for i, entry in page.items() if i not in self.ids]
             self.ids.update(page)
             tokens = tokeniser([entry.text for entry in entries])
-            counted = tally(model.settings, tokens, [entry.label for entry in entries])
+            counted = tally(
+                model.settings,
+                tokens,
+                [entry.label for entry in entries],
+                tags=ledger.tags_of(entries, model.settings),
+            )
             self.copies.update(copy_fields(counted.fingerprints))
             for label, own in counted.labels.items():
                 self.totals[label].update({total: getattr(own, total) for total in _TOTALS})

@@ -8,20 +8,21 @@ from functools import wraps
 from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from nbstream.client import sending
+from nbstream.client import rebuilding, sending
 from nbstream.client.link import Link
 from nbstream.client.predictions import Prediction, Predictions
 from nbstream.client.pushing import Pusher
 from nbstream.client.results import ResultReader
 from nbstream.client.spool import Spool, scattered
 from nbstream.client.submitter import Submitter
-from nbstream.core.admission import admitted
+from nbstream.core.admission import admitted, first_of, have_several_labels
 from nbstream.core.errors import MissingModelError
 from nbstream.core.labels import LabelGuard
 from nbstream.core.names import checked_model_name
 from nbstream.core.observer import Observer
 from nbstream.core.reports import FailedRow, LearnReport, PushReport
 from nbstream.core.rows import Row
+from nbstream.core.settings import Settings
 from nbstream.store import (
     aliases,
     annotations,
@@ -30,7 +31,6 @@ from nbstream.store import (
     failed,
     keys,
     ledger,
-    log,
     models,
     remembered,
 )
@@ -38,6 +38,8 @@ from nbstream.store.annotations import Annotations
 from nbstream.store.models import Model
 
 __all__ = ["Annotations", "RowsClient", "explained"]
+
+_ROWS_THAT_DECIDE = 1000
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -74,19 +76,33 @@ class RowsClient:
         return other
 
     @explained
-    def label_guard(self) -> LabelGuard:
-        """Admits the labels that the model, which may not exist yet, can take."""
-        if (model := self._find()) is None:
-            return LabelGuard(None)
-        known = models.labels(self._connection, model.generation).values()
-        return LabelGuard(model.settings.labels, [own.name for own in known])
+    def label_guard(self, coming: Iterable[Row] = ()) -> LabelGuard:
+        """Admits the labels that the model, which may not exist yet, can take.
+
+        If it has learned nothing and the `coming` rows have several labels, it becomes a multi-label model.
+        """
+        model = self._find()
+        known = models.label_names(self._connection, model.generation) if model else {}
+        settings = model.settings if model else Settings()
+        if (
+            not (known or settings.multi_label)
+            and settings.algorithm == "auto"
+            and have_several_labels(coming)
+        ):
+            self._submitter.create_model(multi_label=True)
+            if not (settings := self._require().settings).multi_label:
+                settings = rebuilding.rebuild(
+                    self._submitter, {"multi_label": True}, Observer()
+                ).settings
+        return settings.label_guard(known.values())
 
     @explained
     def learn_rows(
         self, rows: Iterable[Row], observer: Observer, *, live: bool, refit: bool = False
     ) -> LearnReport:
         """Learn rows, and wait. Unless they are `live`, they are read to the end first, and interleaved."""
-        rows = admitted(rows, self.label_guard(), observer, mixed=False)
+        first, rows = first_of(rows, 1 if live else _ROWS_THAT_DECIDE)
+        rows = admitted(rows, self.label_guard(first), observer, mixed=False)
         if live:
             sizes = self._submitter.sizes(rows)
         else:
@@ -118,9 +134,15 @@ class RowsClient:
         )
 
     @explained
+    def classify_together(self, rows: list[Row], *, explain: bool = False) -> Predictions:
+        """A text that fails gets no label, with the reason."""
+        return sending.classify_together(self._submitter, rows, explain=explain)
+
+    @explained
     def push_rows(self, rows: Iterable[Row], observer: Observer, *, live: bool) -> PushReport:
         """Queue rows without waiting. A list with a bad row is refused whole."""
-        guard = self.label_guard()
+        first, rows = first_of(rows, 1 if live else _ROWS_THAT_DECIDE)
+        guard = self.label_guard(first)
         good: Iterable[Row] = admitted(rows, guard, observer, mixed=True)
         if isinstance(rows, list):
             good = list(good)
@@ -136,6 +158,8 @@ class RowsClient:
     def push_unrepeatable(self, rows: list[Row], unreadable: list[FailedRow]) -> PushReport:
         """Queue rows whose sender never retries. Nothing refuses them, and one that fails is kept."""
         observer = Observer()
+        if have_several_labels(rows):
+            self.label_guard(rows)
         Pusher(self._submitter, self._submitter.sizes(rows), observer, urgent=True).push(rows)
         failed.keep(self._connection, self.model, unreadable)
         return PushReport.model_validate(observer.outcomes)
@@ -182,7 +206,9 @@ class RowsClient:
     @explained
     def version(self) -> str:
         """A name that changes whenever the model's predictions may."""
-        return log.tip(self._connection, model.generation) if (model := self._find()) else "new"
+        return (
+            models.version(self._connection, model.generation) if (model := self._find()) else "new"
+        )
 
     @contextmanager
     def annotations(self) -> Iterator[Annotations]:

@@ -4,12 +4,13 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from nbstream.client.columns import text_batches
+from nbstream.client.columns import UNEQUAL, text_batches
 from nbstream.client.in_flight import InFlight
 from nbstream.client.pacing import Pacer
 from nbstream.client.predictions import Predictions
 from nbstream.client.submitter import Submitter
-from nbstream.core.errors import Failure, RowError
+from nbstream.core.errors import Failure, InputError, RowError
+from nbstream.core.notes import Notes
 from nbstream.core.observer import Observer
 from nbstream.core.rows import Row
 from nbstream.store import wire
@@ -55,6 +56,30 @@ def learn(
         submitter.connection.confirm_written()
 
 
+def _predictions(
+    rows: Sequence[Row], ids: Sequence[str | None], replies: Sequence[wire.Reply]
+) -> Predictions:
+    return Predictions(
+        replies, ids, [row.meta for row in rows], wire.tags_in([row.notes for row in rows])
+    )
+
+
+def classify_together(submitter: Submitter, rows: list[Row], *, explain: bool) -> Predictions:
+    """A text that fails gets no label, with the reason."""
+    sizes, replies = submitter.sizes(rows), list[wire.Reply]()
+    in_flight = InFlight(submitter, "classify", sizes.labels)
+
+    def send(part: list[Row]) -> None:
+        in_flight.send(wire.Batch.of(part, explain=explain), replies.extend)
+
+    if rest := Pacer(
+        sizes.explain if explain else sizes.classify, sizes.characters, send, None
+    ).run(rows):
+        send(rest)
+    in_flight.land()
+    return _predictions(rows, [row.id for row in rows], replies)
+
+
 def classify(
     submitter: Submitter,
     rows: Iterable[Row],
@@ -68,7 +93,7 @@ def classify(
     in_flight = InFlight(submitter, "classify", sizes.labels)
 
     def deliver(part: list[Row], ids: list[str | None], replies: list[wire.Reply]) -> None:
-        on_predictions(part, Predictions(replies, ids, [row.meta for row in part]))
+        on_predictions(part, _predictions(part, ids, replies))
         _report(part, replies, observer)
 
     def send(part: list[Row]) -> None:
@@ -86,7 +111,12 @@ def classify(
 
 
 def classify_columns(
-    submitter: Submitter, texts: Iterable[Any], ids: Iterable[Any] | None, *, explain: bool
+    submitter: Submitter,
+    texts: Iterable[Any],
+    ids: Iterable[Any] | None,
+    notes: list[Notes],
+    *,
+    explain: bool,
 ) -> Predictions:
     sizes, replies, all_ids = submitter.sizes(texts), list[wire.Reply](), list[str | None]()
     in_flight, failures, sent = InFlight(submitter, "classify", sizes.labels), list[Failure](), 0
@@ -98,12 +128,19 @@ def classify_columns(
     for part, part_ids in text_batches(
         texts, ids, sizes.explain if explain else sizes.classify, sizes.characters
     ):
-        batch = wire.Batch(part, ids=part_ids if any(part_ids) else [], explain=explain)
+        own = notes[sent : sent + len(part)]
+        if notes and len(own) < len(part):
+            raise InputError(UNEQUAL)
+        batch = wire.Batch(
+            part, ids=part_ids if any(part_ids) else [], notes=wire.shortened(own), explain=explain
+        )
         in_flight.send(batch, partial(gather, sent))
         all_ids += part_ids
         sent += len(part)
     in_flight.land()
-    predictions = Predictions(replies, all_ids)
+    if len(notes) > sent:
+        raise InputError(UNEQUAL)
+    predictions = Predictions(replies, all_ids, (), wire.tags_in(notes))
     if failures:
         raise RowError(failures, predictions)
     return predictions

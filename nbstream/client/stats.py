@@ -1,8 +1,9 @@
 """Gather a model's statistics."""
 
+from nbstream.core.labels import label_key, respelled
 from nbstream.core.reports import Feedback, Memory, Stats
 from nbstream.model import rolling
-from nbstream.store import snapshot
+from nbstream.store import models, snapshot
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
 
@@ -12,15 +13,22 @@ def read_stats(connection: Connection, model: Model) -> Stats:
         snapshot.read(connection, model),
         connection.memory(0),
     )
-    names = {label: own.name for label, own in totals.items()}
+    names, once = models.names_of(totals), models.each_text_once(totals)
+    if renamed := model.former_names(totals):
+        keys = {old: label_key(new) for old, new in renamed.items()}
+        actual, predicted = (
+            [respelled(label, keys) for label in own]
+            for own in (outcomes.actual, outcomes.predicted)
+        )
+        outcomes = outcomes._replace(actual=actual, predicted=predicted)
     scores, drift, history = rolling.summarise(outcomes, model.settings.holdout_window, names)
     agreement = count.agreed / count.feedback if count.feedback else None
     return Stats(
         model=model.name,
         algorithm=model.settings.algorithm,
-        texts=sum(own.texts for own in totals.values()),
-        labels={own.name: own.texts for own in totals.values() if own.texts},
-        held_out=sum(own.rows - own.texts for own in totals.values()),
+        texts=sum(own.texts for own in once),
+        labels={name: totals[label].texts for label, name in names.items() if totals[label].texts},
+        held_out=sum(own.rows - own.texts for own in once),
         holdout=scores,
         drift=drift,
         history=history,

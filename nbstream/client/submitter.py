@@ -10,7 +10,7 @@ from nbstream.client.watch import WorkerWatch
 from nbstream.core.errors import MissingModelError, OverloadedError
 from nbstream.core.rows import QueueName
 from nbstream.core.settings import Settings
-from nbstream.store import batches, models, results, room, wire
+from nbstream.store import batches, keys, models, results, room, wire
 from nbstream.store.connection import Connection
 
 logger = logging.getLogger(__name__)
@@ -90,7 +90,9 @@ class Submitter:
                 has_something_to_keep = (
                     batch.labels or not awaited or (queue == "classify" and batch.ids)
                 )
-                self._create_model(wanted=bool(has_something_to_keep))
+                if not has_something_to_keep:
+                    raise MissingModelError(self.model)
+                self.create_model()
                 continue
             if (seen := self._progress(answer)) != last_seen:
                 last_seen, deadline = seen, time.monotonic() + self.timeout
@@ -112,16 +114,25 @@ class Submitter:
         status = batches.status(self.connection, self.model)
         return time.monotonic() if status.is_paused or status.is_compiling else status.steps
 
-    def _create_model(self, *, wanted: bool) -> None:
-        if not wanted:
-            raise MissingModelError(self.model)
-        if models.create(self.connection, self.model, Settings()):
+    def create_model(self, *, multi_label: bool = False) -> None:
+        if models.create(self.connection, self.model, Settings(multi_label=multi_label)):
+            kind = "multi-label model" if multi_label else "model"
             logger.info(
-                "Created model %r with the default settings on %s", self.model, self.link.where
+                "Created %s %r with the default settings on %s", kind, self.model, self.link.where
             )
 
     def watch(self, batch: str = "") -> WorkerWatch:
         return WorkerWatch(self.link, self.model, self.timeout, batch)
+
+    def await_queued(self) -> None:
+        """Wait until everything that has been sent to the model so far is done."""
+        through, watch, polls = batches.last_row_number(self.connection), self.watch(), 0
+        while any(
+            batches.are_open(self.connection, self.model, queue, through) for queue in keys.QUEUES
+        ):
+            time.sleep(0.02)
+            if not (polls := (polls + 1) % 20):
+                watch.check()
 
     def replies(self, batch: str) -> list[wire.Reply]:
         """Wait until an awaited batch has closed."""

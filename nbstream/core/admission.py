@@ -2,15 +2,30 @@
 
 from collections.abc import Iterable, Iterator
 from functools import cache
+from itertools import chain, islice
 
 from nbstream.core.errors import Failure, InputError
-from nbstream.core.labels import LabelGuard, TooManyLabelsError
+from nbstream.core.labels import LabelGuard, TooManyLabelsError, is_set
 from nbstream.core.observer import Observer
 from nbstream.core.rows import Row
 
 
 def teaches_nothing(row: Row) -> bool:
     return row.action == "learn" and not (row.text or "").strip()
+
+
+def have_several_labels(rows: Iterable[Row]) -> bool:
+    """Whether these rows, as a model's first, make it a multi-label one."""
+    return {is_set(row.label) for row in rows if row.label} == {True}
+
+
+def first_of(rows: Iterable[Row], count: int) -> tuple[list[Row], Iterable[Row]]:
+    """The first rows, and all of them again."""
+    if isinstance(rows, list):
+        return rows, rows
+    source = iter(rows)
+    first = list(islice(source, count))
+    return first, chain(first, source)
 
 
 def admitted(
@@ -25,7 +40,7 @@ def admitted(
         if not mixed:
             row.meta = None
         if row.label is None:
-            if mixed or row.action == "forget":
+            if mixed or row.action != "classify":
                 yield row
             else:
                 observer.on_outcome("skipped", [row])

@@ -14,3 +14,4 @@ REMEMBER_MB = 256
 MODEL = "default"
 TIMEOUT_SECONDS = 30
 WORKER_MB = 1024
+PRECISION = 0.9  # `evaluate` shows the thresholds for this, unless it is told others.

@@ -6,6 +6,8 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel
 
 from nbstream.core.defaults import AlgorithmName
+from nbstream.core.labels import Labels, as_given, clean_label
+from nbstream.core.notes import notes_of
 from nbstream.core.rows import Row
 
 
@@ -28,6 +30,14 @@ class LearnReport(Report):
 
 class ForgetReport(Report):
     forgotten: int = 0
+    unknown: int = 0
+
+
+class UndoReport(Report):
+    """Texts that got an earlier label back, that are no longer learned, and that had nothing to undo."""
+
+    restored: int = 0
+    removed: int = 0
     unknown: int = 0
 
 
@@ -62,12 +72,34 @@ class Scores(Report):
 
 class TimedScores(Scores):
     seconds: float
+    mean_average_precision: float | None = None
+
+
+class Threshold(Report):
+    """From the confidence `cut` on, a label's predictions are sure. Without one, none is.
+
+    `review` is the share of the label's predictions that are not sure.
+    """
+
+    target: float
+    cut: float | None = None
+    precision: float | None = None
+    recall: float = 0
+    review: float = 1
+
+
+class Thresholds(Report):
+    """`review` is the share of all texts that get no sure label."""
+
+    labels: dict[str, Threshold] = {}
+    review: float = 1
 
 
 class Evaluation(Report):
     folds: int
     texts: int
     results: dict[str, TimedScores]
+    thresholds: Thresholds
 
 
 class HistoryPoint(Report):
@@ -169,29 +201,60 @@ class Inspection(Report):
 
 
 class ReviewItem(Report):
+    """A multi-label model gives `labels` in the place of `label`."""
+
     id: str
     text: str
     label: str | None
     confidence: float | None
     audit: bool
+    labels: list[str] | None = None
+    tags: dict[str, str] = {}
+    version: str
+
+
+class LearnedText(Report):
+    """`time` is when it was written, and `labelled` when `by` gave it its label or `labels`.
+
+    A suspect has the `doubt` about that, from 0 to 1, and what the model would have `predicted` without it.
+    """
+
+    id: str
+    text: str
+    label: str | None = None
+    labels: list[str] | None = None
+    by: str | None = None
+    tags: dict[str, str] = {}
+    time: str | None = None
+    labelled: str | None = None
+    version: str
+    doubt: float | None = None
+    predicted: str | list[str] | None = None
 
 
 class FailedRow(Report):
     """A row that was accepted and could not be done. `number` is its place in submission order."""
 
     number: int
-    action: Literal["learn", "classify", "forget", "unreadable"]
+    action: Literal["learn", "classify", "undo", "forget", "unreadable"]
     reason: str
     time: float
     id: str | None = None
     text: str | None = None
-    label: str | None = None
+    label: str | list[str] | None = None
     meta: Any = None
+    notes: dict[str, Any] = {}
 
     @classmethod
     def of(cls, row: Row, number: int, reason: str) -> Self:
         action = "learn" if row.action == "label" else row.action
-        given = {"id": row.id, "text": row.text, "label": row.label, "meta": row.meta}
+        given = {
+            "id": row.id,
+            "text": row.text,
+            "label": as_given(row.label),
+            "meta": row.meta,
+            "notes": row.notes.canonical(),
+        }
         return cls(number=number, action=action, reason=reason, time=time.time(), **given)
 
     @classmethod
@@ -203,6 +266,6 @@ class FailedRow(Report):
         if self.action == "unreadable":
             return None
         is_late_label = self.action == "learn" and self.text is None
-        return Row(
-            "label" if is_late_label else self.action, self.text, self.label, self.id, self.meta
-        )
+        label = clean_label(Labels(self.label) if isinstance(self.label, list) else self.label)
+        action = "label" if is_late_label else self.action
+        return Row(action, self.text, label, self.id, self.meta, notes=notes_of(self.notes))

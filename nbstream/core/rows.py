@@ -9,7 +9,8 @@ from typing import Any, Literal
 import msgspec
 
 from nbstream.core.errors import InputError
-from nbstream.core.labels import clean_label
+from nbstream.core.labels import Labels, clean_label, is_list
+from nbstream.core.notes import NO_NOTES, NOTE_FIELDS, Notes, notes_of
 from nbstream.core.scalars import as_string
 
 MAX_TEXT_LENGTH = 1_000_000
@@ -20,8 +21,8 @@ MAX_META_DEPTH = 50
 _decode_json = msgspec.json.Decoder().decode
 
 
-#: `label` gives a label to the text that has the row's id, and `forget` removes that text.
-Action = Literal["learn", "label", "forget", "classify"]
+#: `label` gives a label to the text that has the row's id, `undo` takes labels back, and `forget` removes it.
+Action = Literal["learn", "label", "undo", "forget", "classify"]
 QueueName = Literal["learn", "classify"]
 
 
@@ -36,6 +37,7 @@ class Row(msgspec.Struct, array_like=True, gc=False):
     position: int = 0
     source: str | None = None
     record: Any = None  # the input's columns, for output that repeats them
+    notes: Notes = NO_NOTES
 
     def drop_label(self) -> None:
         """Make it a text to classify, whatever label it came with."""
@@ -130,6 +132,7 @@ def plain_rows(
     labels: Sequence[Any] = (),
     ids: Sequence[Any] = (),
     source: str | None = None,
+    notes: Notes = NO_NOTES,
 ) -> list[Row] | None:
     """What `make_row` gives, for whole columns and far quicker. None if some row needs its care."""
     if set(map(type, texts)) != {str}:
@@ -141,7 +144,20 @@ def plain_rows(
         cleaned = list(map(clean_label, labels)) if labels else [None] * len(texts)
         actions: list[Action] = ["learn" if label else "classify" for label in cleaned]
         own_ids = map(clean_id, ids) if ids else nothing
-        return list(map(Row, actions, texts, cleaned, own_ids, nothing, positions, repeat(source)))
+        return list(
+            map(
+                Row,
+                actions,
+                texts,
+                cleaned,
+                own_ids,
+                nothing,
+                positions,
+                repeat(source),
+                nothing,
+                repeat(notes),
+            )
+        )
     except (UnicodeEncodeError, InputError):
         return None
 
@@ -158,8 +174,16 @@ def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Ro
         if (identifier := clean_id(item.get("id"))) is None:
             raise InputError('a row that forgets needs an "id"')
         return Row("forget", None, None, identifier, None, position, source)
-    text, meta = item.get("text"), item.get("meta")
-    row = make_row(text, item.get("label"), item.get("id"), meta, position, source)
+    text, meta, label = item.get("text"), item.get("meta"), item.get("label")
+    if label is None and is_list(several := item.get("labels")):
+        label = Labels(several)
+    elif isinstance(label, list) and len(label) > 1 and not isinstance(label, Labels):
+        raise InputError(
+            f'the row has {len(label)} labels under "label"; several go under "labels"'
+        )
+    row = make_row(text, label, item.get("id"), meta, position, source)
+    if not NOTE_FIELDS.isdisjoint(item):
+        row.notes = notes_of(item)
     if meta is not None:
         checked_meta(meta)
     if text is None and row.text is not None and "text" not in item:

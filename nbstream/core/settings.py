@@ -1,12 +1,14 @@
 """A model's settings."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, ValidationInfo, field_validator
 
 from nbstream.core import defaults
 from nbstream.core.errors import InputError
-from nbstream.core.labels import MAX_LABELS, clean_label
+from nbstream.core.labels import MAX_LABELS, LabelGuard, clean_label
+from nbstream.core.notes import MAX_TAGS, clean_tags
 
 DictionaryEntry = tuple[str, Annotated[int, Field(ge=0, lt=2**40)] | None]
 
@@ -26,6 +28,8 @@ class Settings(BaseModel):
     stopwords: tuple[str, ...] = ()
     user_dict: tuple[DictionaryEntry, ...] = ()
     han_only: bool = False
+    multi_label: bool = False
+    clues: tuple[str, ...] = Field(default=(), max_length=MAX_TAGS)
     remember_days: float = Field(default=defaults.REMEMBER_DAYS, ge=0)
     remember_mb: float = Field(default=defaults.REMEMBER_MB, ge=0)
 
@@ -43,6 +47,27 @@ class Settings(BaseModel):
         if not isinstance(entries, list | tuple | set):
             return entries
         return [(entry, None) if isinstance(entry, str) else entry for entry in entries]
+
+    @field_validator("clues", mode="before")
+    @classmethod
+    def _clean_clues(cls, clues: Any) -> Any:
+        clues = clues.split(",") if isinstance(clues, str) else clues
+        return (
+            list(clean_tags(dict.fromkeys(clues, "any")) or ())
+            if isinstance(clues, list | tuple | set)
+            else clues
+        )
+
+    @field_validator("multi_label", "clues")
+    @classmethod
+    def _need_auto(cls, value: object, known: ValidationInfo) -> object:
+        if value and known.data.get("algorithm") != "auto":
+            raise ValueError("only the algorithm `auto` has this")
+        return value
+
+    def label_guard(self, known: Iterable[str] = ()) -> LabelGuard:
+        """For a model with these settings that has the `known` labels."""
+        return LabelGuard(self.labels, known, multi_label=self.multi_label)
 
     @field_validator("strict_holdout")
     @classmethod

@@ -5,22 +5,20 @@ from collections.abc import Mapping
 
 import numpy as np
 
+from nbstream.core.labels import members
 from nbstream.engine.replica import Replica
+from nbstream.model.clues import names_of
 from nbstream.model.fitting import LATEST_TEXTS
 from nbstream.model.tally import tally
 from nbstream.store import commands, log, wire
 from nbstream.store.commit import Commit
 from nbstream.store.lease import Lease
-from nbstream.store.ledger import Entry
+from nbstream.store.ledger import Entry, tags_of
 from nbstream.store.outcomes import how_many_to_keep
 from nbstream.text.fingerprint import count_copies
 
 #: Entries by id. None stands for an entry that is to go.
 Entries = Mapping[str, Entry | None]
-
-
-def _counts_alike(old: Entry | None, new: Entry | None) -> bool:
-    return bool(old and new and (old.label, old.text) == (new.label, new.text))
 
 
 def is_arrival(old: Entry | None, new: Entry) -> bool:
@@ -48,7 +46,7 @@ class LedgerChange:
         self.added = {i: new for i, new in after.items() if new is not None}
         removed = []
         for identifier in before.keys() & after.keys():
-            if _counts_alike(before[identifier], after[identifier]):
+            if self._counts_alike(before[identifier], after[identifier]):
                 del self.added[identifier]
             else:
                 removed.append(before[identifier])
@@ -58,7 +56,11 @@ class LedgerChange:
         )
         tokens = replica.tokeniser([entry.text for entry in entries])
         self._tally = tally(
-            replica.model.settings, tokens, [entry.label for entry in entries], signs
+            replica.model.settings,
+            tokens,
+            [entry.label for entry in entries],
+            signs,
+            tags_of(entries, replica.model.settings),
         )
         #: The fingerprints of the `added` texts.
         self.fingerprints = self._tally.fingerprints[: len(self.added)]
@@ -72,13 +74,16 @@ class LedgerChange:
         self.arrivals = dict(fair[-LATEST_TEXTS:])
         self._commands = commands.packed(self._ledger_commands())
 
-        firsts = {entry.label: entry for _, entry in reversed(by_age)}
+        by_set = {entry.label: entry.arrival for _, entry in reversed(by_age)}
+        firsts = {
+            label: by_set[own]
+            for own in sorted(by_set, key=lambda own: -by_set[own])
+            for label in members(own)
+        }
         prints, copies = count_copies(self._tally.fingerprints, signs)
         self.books = wire.Bookkeeping(
             labels={
-                label: wire.LabelTotals(
-                    names.get(label, label), *own, firsts[label].arrival if label in firsts else 0
-                )
+                label: wire.LabelTotals(names.get(label, label), *own, firsts.get(label, 0))
                 for label, own in self._tally.labels.items()
             },
             fingerprints=prints,
@@ -87,6 +92,12 @@ class LedgerChange:
             erases=bool(removed) or len(self.added) < len(after),
         )
         self._count(aged_out, changes=max(len(self.added), len(removed)))
+
+    def _counts_alike(self, old: Entry | None, new: Entry | None) -> bool:
+        if not (old and new and (old.label, old.text) == (new.label, new.text)):
+            return False
+        clues = self._replica.model.settings.clues
+        return not clues or names_of(clues, old.notes.tags) == names_of(clues, new.notes.tags)
 
     def _ledger_commands(self) -> list[wire.Command]:
         model, before = self._replica.model, self._before
@@ -105,7 +116,7 @@ class LedgerChange:
             kept = {
                 i: new
                 for i, new in kept.items()
-                if i in self.added or new.predicted != before[i].predicted
+                if i in self.added or new.provenance != before[i].provenance
             }
         no_longer_fair = [i for i in before.keys() & self.added.keys() if self.added[i].chosen]
         found += commands.setting_latest(model.generation, self.arrivals, gone + no_longer_fair)
@@ -121,10 +132,12 @@ class LedgerChange:
             for entry, sign in ((old, -1), (last, 1)):
                 if entry and entry.predicted:
                     counters.update(feedback=sign, agreed=sign * (entry.predicted == entry.label))
-            if not _counts_alike(old, last):
+            if not self._counts_alike(old, last):
                 self.books.retracted += [old.arrival] if old else []
                 counters["skew"] += (
-                    1_000_000 // (1 + texts.get(new.label, 0)) if new and new.chosen else 0
+                    sum(1_000_000 // (1 + texts.get(label, 0)) for label in members(new.label))
+                    if new and new.chosen
+                    else 0
                 )
         self.books.counters = {**counters, "retracted": len(self.books.retracted)}
 

@@ -8,6 +8,7 @@ from nbstream.engine.inspecting import inspect
 from nbstream.engine.remembering import to_remember
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import Rows, work_through
+from nbstream.model.clues import Tags
 from nbstream.store import models, wire
 from nbstream.store.lease import Lease
 
@@ -15,11 +16,17 @@ NO_WORDS = "the text has no words"
 TOO_FEW_LABELS = "the model has learned fewer than two labels"
 
 
-def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Reply:
+def predict(
+    replica: Replica, texts: Sequence[str], tags: Sequence[Tags], *, explain: bool
+) -> wire.Reply:
     classifier = replica.classifier
     features = classifier.features(texts)
     empty = np.flatnonzero(features.words == 0).tolist()
-    reply = wire.Reply(size=len(texts), reasons=dict.fromkeys(empty, NO_WORDS))
+    reply = wire.Reply(
+        size=len(texts),
+        reasons=dict.fromkeys(empty, NO_WORDS),
+        multi_label=classifier.settings.multi_label,
+    )
     if len(classifier.labels) < 2:
         why = (
             TOO_FEW_LABELS
@@ -28,12 +35,14 @@ def predict(replica: Replica, texts: Sequence[str], *, explain: bool) -> wire.Re
         )
         reply.reasons = dict.fromkeys(range(len(texts)), why) | reply.reasons
         return reply
-    matrix = classifier.probabilities(features).astype("<f4", copy=False)
+    matrix = classifier.probabilities(features, tags).astype("<f4", copy=False)
     matrix[empty] = 0
-    reply.classes = [replica.labels[label].name for label in classifier.labels]
+    reply.classes = [replica.labels[label].name for label in classifier.classes]
+    reply.cuts = replica.fit.cuts.of(classifier.classes) if replica.fit.targets else []
     reply.matrix = matrix.tobytes()
-    for text, explanation in enumerate(classifier.explain(features) if explain else ()):
-        explanation["against"] = replica.labels[explanation["against"]].name
+    for text, explanation in enumerate(classifier.explain(features, tags) if explain else ()):
+        for side in ("label", "against"):
+            explanation[side] = explanation[side] and replica.labels[explanation[side]].name
         reply.explanations.append(None if text in reply.reasons else explanation)
     return reply
 
@@ -47,17 +56,19 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
             slice(rows[0], rows[-1] + 1) if rows else slice(0)
         )  # A step's rows are consecutive.
         texts, ids = batch.texts[chosen], batch.ids[chosen]
+        notes = batch.each_notes()[chosen] if batch.notes else []
+        tags = wire.tags_in(notes)
         wanted = wire.ToRemember(seconds=replica.model.settings.remember_seconds)
         if batch.inspect:
             reply = wire.Reply(inspection=inspect(replica, texts, batch.inspect).model_dump_json())
         else:
-            reply = predict(replica, texts, explain=batch.explain)
+            reply = predict(replica, texts, tags, explain=batch.explain)
             if rows and (ids or not batch.explain):
                 wordless = {row for row, reason in reply.reasons.items() if reason == NO_WORDS}
                 first = lease.first_row + rows[0]
-                wanted = to_remember(replica, first, texts, ids, reply, wordless)
+                wanted = to_remember(replica, first, texts, ids, notes, reply, wordless)
         if not lease.awaited:
-            reply.ids = ids
+            reply.ids, reply.tags = ids, tags
             reply.metas = wire.encode_metas(wire.decode_metas(batch.metas)[chosen])
         lease.answer(rows, reply, wanted, keep_failed={}, last=last)
 

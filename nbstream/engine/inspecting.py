@@ -2,15 +2,19 @@
 
 from collections.abc import Sequence
 from fractions import Fraction
+from typing import TypeVar
 
 import numpy as np
 
 from nbstream.core.jit import Array
+from nbstream.core.labels import EVERY
 from nbstream.core.reports import Inspection, TellingWord, WordCount
 from nbstream.engine.replica import Replica
 from nbstream.model.classifier import Classifier
 from nbstream.store import keys
 from nbstream.text.characters import normalise
+
+Value = TypeVar("Value")
 
 _CELLS_AT_ONCE = 1 << 21
 
@@ -26,10 +30,13 @@ def _word_counts(classifier: Classifier, word: str) -> list[WordCount]:
     return found
 
 
-def _standing_out(counts: Array, words: Array) -> Array:
-    """The z-score of a word's log odds under each label against all the others."""
-    own, other = counts + 0.5, counts.sum(axis=1, keepdims=True) - counts + 0.5
-    log_odds = np.log(own / (words + 1)) - np.log(other / (words.sum() - words + 1))
+def _standing_out(counts: Array, words: Array, every: slice) -> Array:
+    """The z-score of a word's log odds under each label against all the others.
+
+    `every` adds up to all texts.
+    """
+    own, other = counts + 0.5, counts[:, every].sum(axis=1, keepdims=True) - counts + 0.5
+    log_odds = np.log(own / (words + 1)) - np.log(other / (words[every].sum() - words + 1))
     return np.asarray(np.where(counts > 0, log_odds / np.sqrt(1 / own + 1 / other), 0))
 
 
@@ -41,7 +48,9 @@ def _telling_words(classifier: Classifier, top: int) -> list[list[TellingWord]]:
     for first in range(0, len(vocabulary), step):
         words = vocabulary[first : first + step]
         counts = classifier.counts.lookup(words, labels)
-        scores = _standing_out(counts, totals)
+        scores = _standing_out(
+            counts, totals, slice(1 if classifier.settings.multi_label else None)
+        )
         for column, own in enumerate(found):
             own += [
                 TellingWord(
@@ -56,16 +65,15 @@ def _telling_words(classifier: Classifier, top: int) -> list[list[TellingWord]]:
 def inspect(replica: Replica, words: Sequence[str], top: int) -> Inspection:
     classifier = replica.classifier
     names = [replica.labels[label].name for label in classifier.labels]
+
+    def by_name(values: Sequence[Value]) -> dict[str, Value]:
+        return {name: value for name, value in zip(names, values, strict=True) if name != EVERY}
+
     asked = [" ".join(normalise(word).split()) for word in words]
     return Inspection(
-        priors=dict(zip(names, classifier.priors.tolist(), strict=True)),
+        priors=by_name(classifier.priors.tolist()),
         vocabulary=classifier.counts.vocabulary,
-        words={
-            word: dict(zip(names, _word_counts(classifier, word), strict=True)) for word in asked
-        },
-        telling={} if words else dict(zip(names, _telling_words(classifier, top), strict=True)),
-        keys={
-            name: keys.counts(replica.model.generation, label)
-            for name, label in zip(names, classifier.labels, strict=True)
-        },
+        words={word: by_name(_word_counts(classifier, word)) for word in asked},
+        telling={} if words else by_name(_telling_words(classifier, top)),
+        keys=by_name([keys.counts(replica.model.generation, label) for label in classifier.labels]),
     )

@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Callable
 
+from nbstream.core.labels import label_key
 from nbstream.core.rows import text_id
 from nbstream.engine import refit
 from nbstream.engine.plan import ALL_NEW, Plan, read_view
@@ -58,7 +59,9 @@ class Learning:
         if rebuild:
             Rebuilding(lease, rebuild, self._replica_of, self._has_turn).run()
             self._await_turn()
-        if lease.batch.refit != "no" and not (rebuild and rebuild.batch == lease.id):
+        if lease.batch.targets:
+            self._set_targets()
+        elif lease.batch.refit != "no" and not (rebuild and rebuild.batch == lease.id):
             self._refit(forced=lease.batch.refit == "yes")
         self._record_only([], last=True)
 
@@ -179,6 +182,16 @@ class Learning:
             log_error(f"refitting model {self._lease.model} failed", error)
             return False
         return True
+
+    def _set_targets(self) -> None:
+        replica = self._replica()
+        replica.catch_up(self._lease.tip)
+        every = {
+            label_key(label): (label, target)
+            for label, target in [*replica.fit.targets.items(), *self._lease.batch.targets.items()]
+        }
+        targets = {label: target for label, target in every.values() if target}
+        refit.record(self._lease, replica, refit.refit(replica, self._has_turn, targets))
 
     def _record_only(self, rows: Rows, reason: str = "", *, last: bool) -> None:
         """A step that changes nothing in the model: it fails `rows`, or just closes."""

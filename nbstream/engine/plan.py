@@ -4,8 +4,10 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from nbstream.core.errors import InputError
-from nbstream.core.labels import MAX_LABELS, LabelGuard, label_key
+from nbstream.core.labels import EVERY, MAX_LABELS, label_key, respelled
 from nbstream.engine import refit
 from nbstream.engine.change import LedgerChange, is_arrival
 from nbstream.engine.edits import BoundedEdits, Edits
@@ -61,7 +63,7 @@ class Plan:
     ) -> None:
         self._lease, self._replica, self._settings = lease, replica, replica.model.settings
         self._rows, self._ids, self._view = rows, ids, view
-        self._guard = LabelGuard(self._settings.labels, replica.labels)
+        self._guard = self._settings.label_guard(replica.names.values())
         self._assumed_labels = set(replica.labels)
         self._reply = wire.Reply()
         self._keep_failed: dict[int, str] = {}
@@ -84,7 +86,7 @@ class Plan:
         """Whether a plan made now would be the same. More labels matter only near their limit."""
         if (rows, view) != (self._rows, self._view) or not self._assumed_labels.issubset(labels):
             return False
-        return len(self._guard.names.keys() | labels) <= MAX_LABELS
+        return len(self._guard.names.keys() | {*labels} - {EVERY}) <= MAX_LABELS
 
     def record(self, *, last: bool) -> None:
         """The batch must have the turn, and the replica be up to date.
@@ -107,7 +109,15 @@ class Plan:
 
     def _edit(self) -> Edits:
         entries, texts_waiting, aged = self._view
-        known, limit = (entries, texts_waiting, self._guard), self._settings.keep_last
+        if renamed := self._replica.model.former_names(self._replica.labels):
+            texts_waiting = {
+                i: replace(own, label=respelled(own.label, renamed))
+                for i, own in texts_waiting.items()
+            }
+        known, limit = (
+            (entries, texts_waiting, self._guard, round(self._replica.now(), 3)),
+            self._settings.keep_last,
+        )
         edits = BoundedEdits(*known, limit, *aged) if limit and aged else Edits(*known)
 
         batch, first, failed_by_id = (
@@ -115,15 +125,22 @@ class Plan:
             self._lease.first_row,
             dict[str, list[int]](),
         )
-        texts, outcomes = list(batch.texts), defaultdict(list)
+        texts, notes, outcomes = list(batch.texts), batch.each_notes(), defaultdict(list)
         for row, identifier in zip(self._rows, self._ids, strict=True):
             action = batch.actions.get(row, "learn")
             try:
-                if action == "forget":
-                    outcome = edits.forget(identifier)
+                if action == "learn":
+                    outcome = edits.learn(
+                        first + row, identifier, texts[row], batch.labels[row] or "", notes[row]
+                    )
+                elif action == "label":
+                    outcome = edits.label(
+                        first + row, identifier, batch.labels[row] or "", notes[row]
+                    )
+                elif action == "undo":
+                    outcome = edits.undo(first + row, identifier, notes[row])
                 else:
-                    text = texts[row] if action == "learn" else edits.text_of(identifier)
-                    outcome = edits.learn(first + row, identifier, text, batch.labels[row] or "")
+                    outcome = edits.forget(identifier)
             except InputError as error:
                 self._reply.failures[row] = str(error)
                 failed_by_id.setdefault(identifier, []).append(row)

@@ -1,16 +1,15 @@
 """Do the next piece of a rebuild: see `store.rebuilds`."""
 
 from collections.abc import Callable, Mapping
-
-import msgspec
+from functools import cache, partial
 
 from nbstream.core.errors import InputError, NbstreamError, OverloadedError
-from nbstream.core.labels import LabelGuard, label_key
-from nbstream.engine import refit
+from nbstream.core.labels import label_key, labels_in, respelled
+from nbstream.engine import history, refit
 from nbstream.engine.change import Entries, LedgerChange
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import is_interruption, log_error
-from nbstream.store import commands, ledger, limits, models, rebuilds, room, wire
+from nbstream.store import commands, ledger, limits, models, rebuilds, room, thresholds, wire
 from nbstream.store.errors import RestartedError, reason_of
 from nbstream.store.hashes import Cursor, TooMuchTextError
 from nbstream.store.lease import Lease
@@ -32,9 +31,7 @@ class Rebuilding:
         self._lease, self._rebuild, self._connection = lease, rebuild, lease.connection
         self._replica_of, self._give_way = replica_of, give_way
         self._most_bytes = room.sizes(self._connection, lease.model).characters // 2
-        self._names = {
-            key: own.name for key, own in models.labels(self._connection, lease.generation).items()
-        }
+        self._names = models.label_names(self._connection, lease.generation)
 
     def run(self) -> None:
         """Any learn batch brings the rebuild up to date with itself. Only the rebuild's own copies more."""
@@ -95,19 +92,18 @@ class Rebuilding:
         self._give_way()
         lease, replica = self._lease, self._replica()
         lease.begin_rows()
-        guard = LabelGuard(
-            replica.model.settings.labels, [own.name for own in replica.labels.values()]
-        )
-        keys = {}
+        guard, keys = replica.model.settings.label_guard(replica.names.values()), {}
+        rename = cache(partial(respelled, names=replica.model.renamed))
         for label in dict.fromkeys(entry.label for entry in wanted.values() if entry):
+            name = rename(respelled(label, names))
             try:
-                keys[label] = label_key(guard.admit(names.get(label, label)))
+                keys[label] = label_key(guard.admit(name))
             except InputError as error:
                 raise InputError(
-                    f"a text has the label {names.get(label, label)!r}, but {error}"
+                    f"a text has the label {', '.join(labels_in(name))!r}, but {error}"
                 ) from None
         after = {
-            i: new and msgspec.structs.replace(new, label=keys[new.label])
+            i: new and history.with_labels(new, keys[new.label], rename)
             for i, new in wanted.items()
         }
         before = ledger.entries(self._connection, replica.model.generation, list(after))
@@ -125,13 +121,20 @@ class Rebuilding:
             oldest = ledger.oldest_ids(self._connection, generation, min(excess, _MOST_IDS))
             self._write(dict.fromkeys(oldest), {}, [])
 
+    def _targets(self, renamed: Mapping[str, str]) -> dict[str, float]:
+        """Those of the generation that serves. A label that another is merged into keeps its own."""
+        targets = thresholds.read(self._connection, self._lease.generation).targets
+        by_rank = sorted(targets, key=lambda label: label_key(label) not in renamed)
+        return {respelled(label, renamed): targets[label] for label in by_rank}
+
     def _switch(self) -> None:
         replica = self._replica()
         if limit := replica.model.settings.keep_last:  # A worker may have died before it did this.
             self._drop_oldest(replica.model.generation, limit)
             replica.catch_up()
-        if refit.is_stale(replica):
-            refit.record(self._lease, replica, refit.refit(replica, self._give_way))
+        targets = self._targets(replica.model.renamed)
+        if refit.is_stale(replica) or targets != replica.fit.targets:
+            refit.record(self._lease, replica, refit.refit(replica, self._give_way, targets))
         rebuilds.switch(
             self._connection,
             self._lease.precondition(replica.model.generation),

@@ -1,24 +1,23 @@
-"""Decide when the blend is refitted, and refit it from the ledger."""
+"""Decide when the blend and the thresholds' cuts are refitted, and refit them from the ledger."""
 
 import time
-from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping
 from enum import IntEnum
 
 import numpy as np
+from msgspec.structs import replace
 
+from nbstream.core.labels import label_key
+from nbstream.engine import sampling
 from nbstream.engine.replica import Replica
 from nbstream.model import fitting
-from nbstream.model.blend import Blend, Surprise
-from nbstream.model.fairness import grouped
-from nbstream.model.held_out import Sample, sample_size
-from nbstream.model.regression import GiveWay
+from nbstream.model.blend import Surprise
+from nbstream.model.cuts import Cuts, Scored
+from nbstream.model.held_out import scored
 from nbstream.model.tally import NO_COUNTS
-from nbstream.store import counts, fits, ledger, log, wire
+from nbstream.store import fits, log, wire
 from nbstream.store.fits import Fit, Progress
 from nbstream.store.lease import Lease, LeaseLostError
-from nbstream.store.ledger import Entry
-from nbstream.text.fingerprint import copy_fields, fingerprints, in_holdout
 
 _STALE_SHARE = 0.1
 _MOST_SKEW = 10_000  # The labels may grow by a hundredth, on average.
@@ -27,8 +26,9 @@ _LABELS_PER_TEXT = (
     10  # A fit's cost grows with the labels, so a model with many waits for more texts.
 )
 _SURPRISING = 2.5  # This many standard deviations.
-_FEWEST_FAIR = 100
-_ONE_SIDED = 0.9
+_CUT_MEMORY = (
+    400  # For recent cuts, a text counts e times less with every so many that came after it.
+)
 
 _TIME_SHARE, _BULK_TIME_SHARE = 1 / 10, 1 / 30
 _BURST_SECONDS = 5  # Quick fits in a row are let off this much waiting.
@@ -40,6 +40,12 @@ class Load(IntEnum):
     NONE = 0
     QUEUED = 1
     BULK = 2
+
+
+def _has_something_to_fit(replica: Replica, fit: Fit) -> bool:
+    return len(replica.classifier.labels) > 1 and (
+        replica.classifier.algorithm.is_fitted or bool(fit.targets)
+    )
 
 
 def _is_outdated(replica: Replica, progress: Progress) -> bool:
@@ -54,7 +60,7 @@ def _is_outdated(replica: Replica, progress: Progress) -> bool:
 
 def _is_stale(replica: Replica, progress: Progress, surprise: Surprise, *, thrifty: bool) -> bool:
     fit, labels = replica.fit, len(replica.classifier.labels)
-    if not replica.classifier.algorithm.is_fitted or labels < 2:
+    if not _has_something_to_fit(replica, fit):
         return fit.blend is not None
     changes, fewest = progress.changes - fit.at.changes, max(_FEWEST_TEXTS_PER_FIT, labels)
     if _is_outdated(replica, progress):
@@ -78,7 +84,7 @@ def may_be_stale_after(replica: Replica, books: wire.Bookkeeping, surprise: Surp
         abs(change.texts) > _STALE_SHARE * texts.get(label, 0)
         for label, change in books.labels.items()
     ):
-        return replica.classifier.algorithm.is_fitted
+        return replica.classifier.algorithm.is_fitted or bool(replica.fit.targets)
     totals = {
         name: getattr(replica.progress, name) + books.counters.get(name, 0)
         for name in Progress.__struct_fields__
@@ -93,69 +99,66 @@ def has_time(replica: Replica, load: Load) -> bool:
     return load == Load.NONE or now >= due or now < fit.made_at  # Redis's clock can step back.
 
 
-def _sample(replica: Replica, entries: Sequence[Entry]) -> Sample:
-    settings, texts = replica.model.settings, [entry.text for entry in entries]
-    prints = fingerprints(replica.tokeniser(texts))
-    copies = [
-        count or 1
-        for count in counts.copies(
-            replica.connection, replica.model.generation, copy_fields(prints)
-        )
-    ]
-    if settings.strict_holdout:  # These texts gave no counts, so there is nothing to leave out.
-        copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
-    return Sample(texts, [entry.label for entry in entries], copies)
+def _current_cuts(
+    steady: Cuts, latest: Scored, targets: Mapping[str, float], *, has_changed: bool
+) -> Cuts:
+    """The steady cuts, unless the `latest` texts show that the stream is no longer what they were
+    made for.
+    """
+    recent = latest._replace(weights=np.exp(-np.arange(len(latest.weights))[::-1] / _CUT_MEMORY))
+    return recent.cuts(targets) if has_changed or recent.refutes(steady, targets) else steady
 
 
-def _is_varied(chosen: Sequence[Entry]) -> bool:
-    """Whether chosen texts are more than one label's, and more than corrections alone."""
-    commonest = max(Counter(entry.label for entry in chosen).values(), default=0)
-    corrections = sum(entry.label != entry.predicted for entry in chosen)
-    return max(commonest, corrections) < _ONE_SIDED * len(chosen)
+def refit(
+    replica: Replica, give_way: Callable[[], object], targets: Mapping[str, float] | None = None
+) -> Fit:
+    """Bring the blend and the cuts up to date, for the model's `targets` or for new ones.
 
-
-def _steady(replica: Replica, give_way: GiveWay) -> Blend:
-    size = sample_size(replica.classifier)
-    entries = ledger.sample(replica.connection, replica.model.generation, size)
-    fair = [entry for entry in entries if not entry.chosen]
-    # A model that was taught almost wholly from the review list has nothing better to go by.
-    if len(fair) < _FEWEST_FAIR and _is_varied([entry for entry in entries if entry.chosen]):
-        fair = entries
-    return fitting.fit_steady(replica.classifier, _sample(replica, fair), give_way)
-
-
-def _followed(replica: Replica, steady: Blend, give_way: GiveWay) -> Blend:
-    wanted = min(fitting.LATEST_TEXTS, sample_size(replica.classifier))
-    for count in (wanted, min(ledger.LATEST_KEPT, 5 * wanted)):
-        latest = ledger.latest(replica.connection, replica.model.generation, count)
-        mixed = np.flatnonzero(~grouped([entry.label for entry in latest]))[-wanted:].tolist()
-        if len(latest) < count or 2 * len(mixed) >= wanted:
-            break
-    arrivals = np.array([latest[place].arrival for place in mixed], np.int64)
-    existed = arrivals[:, None] >= [replica.labels[label].since for label in steady.labels]
-    sample = _sample(replica, [latest[place] for place in mixed])
-    return fitting.follow(replica.classifier, steady, sample, existed, give_way)
-
-
-def refit(replica: Replica, give_way: Callable[[], object]) -> Fit:
-    """Bring the blend up to date. The batch must have the turn, so that ledger and replica agree."""
-    started, tip, last = time.process_time(), replica.tip, replica.fit
+    The batch must have the turn, so that ledger and replica agree.
+    """
+    started, tip, last, classifier = (
+        time.process_time(),
+        replica.tip,
+        replica.fit,
+        replica.classifier,
+    )
 
     def give_way_unchanged() -> None:
         give_way()
         if replica.tip != tip:
             raise LeaseLostError
 
-    if len(replica.classifier.labels) < 2:
-        return Fit(at=replica.progress)
-    steady, steady_at, texts = last.steady, last.steady_at, last.texts
-    if steady is None or _is_outdated(replica, replica.progress):
-        steady = _steady(replica, give_way_unchanged)
-        steady_at, texts = replica.progress, replica.texts
-    blend = _followed(replica, steady, give_way_unchanged)
-    seconds, now = time.process_time() - started, replica.now()
-    next_at = min(max(last.next_at, now - _BURST_SECONDS), now) + seconds / _TIME_SHARE
-    return Fit(blend, replica.progress, steady, steady_at, texts, next_at, seconds, now)
+    fit = replace(
+        last, at=replica.progress, targets=dict(last.targets if targets is None else targets)
+    )
+    if not _has_something_to_fit(replica, fit):
+        return Fit(at=fit.at, targets=fit.targets)
+    wanted = {label_key(label): target for label, target in fit.targets.items()}
+    if fit.steady is None or fit.targets != last.targets or _is_outdated(replica, fit.at):
+        held = sampling.uniform(replica, give_way_unchanged)
+        fit.steady, fit.steady_at, fit.texts = (
+            fitting.fit_steady(classifier, held, give_way_unchanged),
+            fit.at,
+            replica.texts,
+        )
+        fit.steady_cuts = scored(classifier, held, fit.steady).cuts(wanted) if wanted else Cuts()
+    latest, existed = sampling.latest(replica, give_way_unchanged)
+    fit.blend, has_changed = fit.steady, False
+    if classifier.algorithm.is_fitted:
+        fit.blend, has_changed = fitting.follow(fit.steady, latest, existed, give_way_unchanged)
+    fit.cuts = (
+        _current_cuts(
+            fit.steady_cuts, scored(classifier, latest, fit.blend), wanted, has_changed=has_changed
+        )
+        if wanted
+        else Cuts()
+    )
+    fit.seconds, fit.made_at = time.process_time() - started, replica.now()
+    fit.next_at = (
+        min(max(last.next_at, fit.made_at - _BURST_SECONDS), fit.made_at)
+        + fit.seconds / _TIME_SHARE
+    )
+    return fit
 
 
 def record(lease: Lease, replica: Replica, fit: Fit) -> None:

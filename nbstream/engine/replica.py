@@ -7,7 +7,7 @@ import numpy as np
 from nbstream.model.blend import Surprise
 from nbstream.model.classifier import Classifier
 from nbstream.model.tally import NamedCounts
-from nbstream.store import counts, log
+from nbstream.store import counts, log, models
 from nbstream.store.connection import Connection
 from nbstream.store.errors import RestartedError
 from nbstream.store.fits import Fit, Progress
@@ -42,7 +42,12 @@ class Replica:
 
     @property
     def texts(self) -> int:
-        return sum(totals.texts for totals in self.labels.values())
+        return sum(totals.texts for totals in models.each_text_once(self.labels))
+
+    @property
+    def names(self) -> dict[str, str]:
+        """Each label's key and spelling."""
+        return models.names_of(self.labels)
 
     @property
     def is_loaded(self) -> bool:

@@ -6,6 +6,9 @@ from nbstream.engine.change import LedgerChange
 from nbstream.engine.late_labels import LateLabels
 from nbstream.engine.replica import Replica
 from nbstream.model.blend import Surprise
+from nbstream.model.cuts import predicted_labels
+from nbstream.model.held_out import truth_of
+from nbstream.store.ledger import tags_of
 from nbstream.store.outcomes import Outcome
 from nbstream.store.wire import NewOutcome
 from nbstream.text.fingerprint import copy_fields, in_holdout
@@ -36,6 +39,7 @@ class Scoring:
         )
         entries = [*self._sampled.values(), *self._watched]
         self._features = replica.classifier.features([entry.text for entry in entries])
+        self._tags = tags_of(entries, replica.model.settings)
 
     def results(self) -> tuple[list[NewOutcome], Surprise]:
         classifier, now = self._replica.classifier, round(self._replica.now(), 3)
@@ -45,12 +49,21 @@ class Scoring:
         ]
         if not (self._sampled or self._watched) or len(classifier.labels) < 2:
             return found, Surprise()
-        sampled, watched = np.split(classifier.probabilities(self._features), [len(self._sampled)])
-        for (field, entry), best in zip(
-            self._sampled.items(), sampled.argmax(axis=1).tolist(), strict=True
-        ):
-            outcome = Outcome(entry.arrival, classifier.labels[best], actual=entry.label, time=now)
+        matrix, several = (
+            classifier.probabilities(self._features, self._tags),
+            classifier.settings.multi_label,
+        )
+        sampled, watched = np.split(matrix, [len(self._sampled)])
+        guesses = predicted_labels(sampled, classifier.classes, multi_label=several)
+        for (field, entry), predicted in zip(self._sampled.items(), guesses, strict=True):
+            outcome = Outcome(entry.arrival, predicted, actual=entry.label, time=now)
             found.append(NewOutcome(field, entry.arrival, outcome.encode(), is_audit=False))
+        if several:  # Each label is a decision of its own, between no and yes.
+            truth = truth_of(classifier, [entry.label for entry in self._watched])[:, 1:]
+            return found, Surprise.of(
+                np.column_stack([1 - watched.ravel(), watched.ravel()]),
+                truth.ravel().astype(int).tolist(),
+            )
         columns = {label: column for column, label in enumerate(classifier.labels)}
         return found, Surprise.of(
             watched, [columns.get(entry.label, -1) for entry in self._watched]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba.core import event
 
+from nbstream.core.labels import as_set
 from nbstream.core.settings import Settings
 from nbstream.model.blend import MANY_LABELS
 from nbstream.model.leaving_out import LeavingOut
@@ -37,4 +38,7 @@ def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
         train(Settings(), many, many).probabilities(features)
         counts = model.counts.after(changes.changes, changes.keys)
         list(setting_counts("", counts))
-        LeavingOut(model).signals(features, np.zeros(1, np.int64), np.ones(1, np.int64))
+        LeavingOut(model).signals(features, np.array([[True, False]]), np.ones(1, np.int64))
+        train(Settings(multi_label=True, clues=("a",)), ["a"], [as_set("x")]).probabilities(
+            features, [{"a": "b"}]
+        )

@@ -11,7 +11,8 @@ from nbstream.client.api import Client
 from nbstream.client.rows_client import Annotations
 from nbstream.core.admission import teaches_nothing
 from nbstream.core.errors import InputError
-from nbstream.core.labels import label_key
+from nbstream.core.labels import as_given, label_key
+from nbstream.core.notes import Notes
 from nbstream.core.reports import FailedRow, PushReport
 from nbstream.core.rows import Row, make_row
 from nbstream.readers import label_studio
@@ -50,16 +51,26 @@ def _listed(event: Any, *names: str) -> list[Any]:
     return value if isinstance(value, list) else [value]
 
 
+def _by(annotation: Any) -> Notes:
+    user = dig(annotation, "completed_by.id", dig(annotation, "completed_by"))
+    return Notes(f"label-studio:{user}" if isinstance(user, int) else "label-studio")
+
+
 def _annotated(
     known: Annotations, annotation: Any, tasks: list[Any], config: label_studio.Config
 ) -> list[Row]:
     number = str(dig(annotation, "id"))
-    if (label := label_studio.annotation_label(annotation, config.from_name)) is None:
+    if (
+        label := label_studio.annotation_label(
+            annotation, config.from_name, is_multiple=config.is_multiple
+        )
+    ) is None:
         return _removed(known, number)
     owner = dig(annotation, "task.id") or dig(annotation, "task")
     task = tasks[0] if len(tasks) == 1 else next((t for t in tasks if dig(t, "id") == owner), None)
     identifier = label_studio.task_id(dig(task, "id"))
-    row = make_row(label_studio.task_text(task, config.key), label, identifier)
+    row = make_row(label_studio.task_text(task, config.key), as_given(label), identifier)
+    row.notes = _by(annotation)
     if teaches_nothing(row):
         return []
     known.put(identifier, number, label)
@@ -110,10 +121,15 @@ def predict(client: Client, request: Any) -> list[dict[str, Any]]:
     spelled = {label_key(choice): choice for choice in config.choices}
     answers = []
     for prediction in client.classify(texts, ids):
-        label = prediction.label and (
-            spelled.get(label_key(prediction.label)) if spelled else prediction.label
+        given = (
+            prediction.labels if config.is_multiple and prediction.labels else [prediction.label]
         )
+        labels = [
+            choice
+            for label in given
+            if label and (choice := spelled.get(label_key(label)) if spelled else label)
+        ]
         chosen = {"from_name": config.from_name, "to_name": config.to_name, "type": "choices"}
-        result = [{**chosen, "value": {"choices": [label]}}] if label else []
-        answers.append({"result": result, "score": prediction.confidence if label else 0})
+        result = [{**chosen, "value": {"choices": labels}}] if labels else []
+        answers.append({"result": result, "score": prediction.confidence if labels else 0})
     return answers

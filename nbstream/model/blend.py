@@ -12,6 +12,7 @@ from nbstream.core.jit import Array
 from nbstream.text.hashing import VIEWS
 
 KINDS = 8  # of evidence
+NO, YES = "no", "yes"
 MANY_LABELS = 10
 _SHARE_TOLERANCE = 1.5
 _SHARE_STEP = 0.004
@@ -31,12 +32,21 @@ _NEUTRAL = LabelBlend(0.0, 0.0, 0.0, [])
 
 
 class Blend(msgspec.Struct, frozen=True):
-    """`weights` is VIEWS x KINDS, flattened; `prior` weighs the log of a label's share of texts."""
+    """`weights` is VIEWS x KINDS, flattened; `prior` weighs the log of a label's share of texts.
+
+    `clues` weighs the signals from tags. A multi-label model has a blend in `parts` for each label, whose
+    two labels are `NO` and `YES`.
+    """
 
     weights: list[float]
     prior: float
     mean_length: float = 0.0
     labels: dict[str, LabelBlend] = {}
+    clues: list[float] = []
+    parts: "dict[str, Blend]" = {}
+
+    def part(self, label: str) -> "Blend":
+        return self.parts.get(label, DEFAULT_BLEND)
 
     def describes(self, labels: Sequence[str], shares: Array) -> bool:
         """Whether it was fitted for these labels, when they had about these shares of all words."""
@@ -95,14 +105,9 @@ def damping(words: Array) -> Array:
     return np.asarray(1 / np.sqrt(1.0 + words))
 
 
-def shares_of(words: Array) -> Array:
-    """Each label's share of all words, rounded to steps of 0.4%.
-
-    Between two steps, a feature's weights depend on its own counts alone, so they can be cached.
-    """
-    smoothed = words + 1.0
-    rounded = np.exp(np.round(np.log(smoothed / smoothed.sum()) / _SHARE_STEP) * _SHARE_STEP)
-    return np.asarray(rounded / rounded.sum())
+def rounded(shares: Array) -> Array:
+    """Round to steps of 0.4%. Between two steps of the labels' shares, a feature's weights can be cached."""
+    return np.asarray(np.exp(np.round(np.log(shares) / _SHARE_STEP) * _SHARE_STEP))
 
 
 def softmax(scores: Array) -> Array:

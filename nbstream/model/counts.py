@@ -129,8 +129,12 @@ class Counts:
 
     def lookup(self, names: Sequence[str], labels: Sequence[str]) -> Array:
         """The counts of the named features, as names x labels."""
-        out = np.empty((len(names), len(labels)))
-        read_rows(self._table, parse(joined(names), len(names)).keys, self.columns(labels), out)
+        return self.rows(parse(joined(names), len(names)).keys, labels)
+
+    def rows(self, keys: Array, labels: Sequence[str]) -> Array:
+        """The counts of words or pairs, as keys x labels."""
+        out = np.empty((len(keys), len(labels)))
+        read_rows(self._table, keys, self.columns(labels), out)
         return out
 
     def words(self) -> list[str]:

@@ -1,13 +1,15 @@
 """Fit the blend: a steady one on all the past, and from that, one that follows the latest texts."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
 from nbstream.core.jit import Array
-from nbstream.model.blend import DEFAULT_BLEND, Blend, LabelBlend, softmax
+from nbstream.model.blend import DEFAULT_BLEND, NO, YES, Blend, LabelBlend, softmax
 from nbstream.model.classifier import Classifier
-from nbstream.model.held_out import HeldOut, Sample, hold_out
+from nbstream.model.held_out import HeldOut
 from nbstream.model.leaving_out import SIGNALS
 from nbstream.model.regression import GiveWay, Problem, Pull, losses_if_left_out, minimise
 
@@ -26,78 +28,96 @@ _RECORD_WEIGHT = 0.5
 _HEAD_START = (
     3.0  # This much log loss is forgiven the steady blend, so that luck does not unseat it.
 )
+_UNSEATED = 0.05  # With less of the mix than this, the steady blend no longer describes the stream.
+
+
+class Followed(NamedTuple):
+    """If the stream `has_changed`, the steady blend no longer describes it."""
+
+    blend: Blend
+    has_changed: bool = False
 
 
 def _problem(held: HeldOut, mean_length: float, possible: Array) -> Problem:
     own = np.ones((*held.signals.shape[:2], 2), np.float32)
     own[:, :, 1] = (held.lengths - mean_length)[:, None]
     if own.shape[1] in _OWN_WEIGHTS:
-        own = np.concatenate([own, held.signals[:, :, :-1]], axis=2)
-    return Problem(held.signals, own, held.labels, possible, np.ones(len(own), np.float32))
+        own = np.concatenate([own, held.signals[:, :, :SIGNALS]], axis=2)
+    return Problem(
+        held.signals, own, held.truth.argmax(axis=1), possible, np.ones(len(own), np.float32)
+    )
 
 
 def _pull(problem: Problem, centre: Blend, bias_pull: float | None = None) -> Pull:
     pull = max(_LEAST_PULL, _PULL_TEXTS / float(problem.importance.sum()))
-    _, width, terms = problem.own.shape
+    (_, width, terms), clues = problem.own.shape, problem.shared.shape[2] - SIGNALS - 1
     own = [bias_pull or _OWN_PULL + pull, _OWN_PULL + pull, *[_OWN_PULL + 10 * pull] * (terms - 2)]
     own_centres = np.zeros((width, terms))
     for row, term in zip(own_centres, centre.labels.values(), strict=True):
         row[: 2 + len(term.weights)] = term.bias, term.length, *term.weights
     return Pull(
-        np.concatenate([centre.weights, [centre.prior], own_centres.ravel()]),
-        np.array([pull] * SIGNALS + [_PRIOR_PULL] + own * width),
+        np.concatenate(
+            [centre.weights, [centre.prior], centre.clues or np.zeros(clues), own_centres.ravel()]
+        ),
+        np.array([pull] * SIGNALS + [_PRIOR_PULL] + [_OWN_PULL + pull] * clues + own * width),
     )
 
 
-def _with_weights(blend: Blend, weights: Array) -> Blend:
-    own = weights[SIGNALS + 1 :].reshape(len(blend.labels), -1).tolist()
+def _with_weights(blend: Blend, problem: Problem, weights: Array) -> Blend:
+    shared, own = np.split(weights, [problem.shared.shape[2]])
     terms = {
         label: LabelBlend(term.share, fitted[0], fitted[1], fitted[2:])
-        for (label, term), fitted in zip(blend.labels.items(), own, strict=True)
+        for (label, term), fitted in zip(
+            blend.labels.items(), own.reshape(len(blend.labels), -1).tolist(), strict=True
+        )
     }
-    return Blend(weights[:SIGNALS].tolist(), float(weights[SIGNALS]), blend.mean_length, terms)
-
-
-def fit_steady(classifier: Classifier, sample: Sample, give_way: GiveWay = lambda: None) -> Blend:
-    """The blend for a stream that does not change, from a uniform sample of the learned texts."""
-    shares = classifier.shares
-    held = hold_out(classifier, sample, give_way)
-    is_enough = len(held.labels) >= MIN_TEXTS
-    neutral = (LabelBlend(share, 0.0, 0.0, []) for share in shares.tolist())
-    default = Blend(
-        DEFAULT_BLEND.weights,
-        DEFAULT_BLEND.prior,
-        float(held.lengths.mean()) if is_enough else 0.0,
-        dict(zip(classifier.labels, neutral, strict=True)),
+    return Blend(
+        shared[:SIGNALS].tolist(),
+        float(shared[SIGNALS]),
+        blend.mean_length,
+        terms,
+        shared[SIGNALS + 1 :].tolist(),
     )
-    if not is_enough:
-        return default
+
+
+def _default(shares: dict[str, float], mean_length: float = 0) -> Blend:
+    neutral = {label: LabelBlend(share, 0.0, 0.0, []) for label, share in shares.items()}
+    return Blend(DEFAULT_BLEND.weights, DEFAULT_BLEND.prior, mean_length, neutral)
+
+
+def _steady(held: HeldOut, shares: dict[str, float], give_way: GiveWay) -> Blend:
+    if len(held.places) < MIN_TEXTS:
+        return _default(shares)
+    default = _default(shares, float(held.lengths.mean()))
     # A label that only moderators' chosen texts have is not in the sample, and must not suffer for it.
-    sampled = np.isin(np.arange(len(shares)), held.labels)
-    problem = _problem(held, default.mean_length, np.tile(sampled, (len(held.labels), 1)))
-    return _with_weights(default, minimise(problem, _pull(problem, default), give_way))
+    problem = _problem(
+        held, default.mean_length, np.tile(held.truth.any(axis=0), (len(held.places), 1))
+    )
+    return _with_weights(default, problem, minimise(problem, _pull(problem, default), give_way))
 
 
-def follow(
-    classifier: Classifier,
-    steady: Blend,
-    latest: Sample,
-    existed: Array,
-    give_way: GiveWay = lambda: None,
-) -> Blend:
-    """Mix `steady` with blends that lean on the `latest` texts, by how well each did on the very last.
+def fit_steady(classifier: Classifier, held: HeldOut, give_way: GiveWay = lambda: None) -> Blend:
+    """The blend for a stream that does not change, from a uniform sample of the learned texts."""
+    held, shares = (
+        held.part(held.whole),
+        dict(zip(classifier.labels, classifier.shares.tolist(), strict=True)),
+    )
+    if not classifier.algorithm.is_fitted:
+        return _default(shares)
+    if not classifier.settings.multi_label:
+        return _steady(held, shares, give_way)
+    parts = {
+        label: _steady(
+            held.yes_or_no(column), {NO: 1 - shares[label], YES: shares[label]}, give_way
+        )
+        for column, label in enumerate(classifier.classes, 1)
+    }
+    return msgspec.structs.replace(_default(shares), parts=parts)
 
-    The texts come oldest first. `existed` is texts x labels, and says which labels the model had when
-    each text came: a young label is not held to its absence before then.
-    """
-    held = hold_out(classifier, latest, give_way)
-    if len(held.labels) < MIN_TEXTS:
-        return steady
-    ages = np.arange(len(held.labels), dtype=np.float32)[::-1]
-    is_own = held.labels[:, None] == np.arange(len(steady.labels))
-    possible = existed[held.places] | np.logical_or.accumulate(is_own)
-    problem = _problem(held, steady.mean_length, possible)
 
+def _followed(steady: Blend, held: HeldOut, existed: Array, give_way: GiveWay) -> Followed:
+    ages = np.arange(len(held.places), dtype=np.float32)[::-1]
+    problem = _problem(held, steady.mean_length, existed | np.logical_or.accumulate(held.truth))
     record_weights, candidates = np.exp(-ages / _RECORD_MEMORY), [_pull(problem, steady).centre]
     records = [record_weights @ problem.losses(problem.predict(candidates[0])) - _HEAD_START]
     for memory in _MEMORIES:
@@ -106,4 +126,29 @@ def follow(
         candidates.append(minimise(leaning, pull, give_way))
         records.append(record_weights @ losses_if_left_out(leaning, pull, candidates[-1]))
     [mix] = softmax(-_RECORD_WEIGHT * np.array([records]))
-    return _with_weights(steady, mix @ candidates)
+    return Followed(_with_weights(steady, problem, mix @ candidates), bool(mix[0] < _UNSEATED))
+
+
+def follow(
+    steady: Blend, latest: HeldOut, existed: Array, give_way: GiveWay = lambda: None
+) -> Followed:
+    """Mix `steady` with blends that lean on the `latest` texts, by how well each did on the very last.
+
+    The texts come oldest first. `existed` is the sample's texts x labels, and says which labels the model
+    had when each text came: a young label is not held to its absence before then.
+    """
+    held = latest.part(latest.whole)
+    if len(held.places) < MIN_TEXTS:
+        return Followed(steady)
+    if not steady.parts:
+        return _followed(steady, held, existed[held.places], give_way)
+    each = {
+        label: _followed(
+            part, held.yes_or_no(column), existed[held.places][:, [0, column]], give_way
+        )
+        for column, (label, part) in enumerate(steady.parts.items(), 1)
+    }
+    return Followed(
+        msgspec.structs.replace(steady, parts={label: own.blend for label, own in each.items()}),
+        any(own.has_changed for own in each.values()),
+    )

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nbstream.core.jit import Array, kernel, prefetch, unsigned
+from nbstream.model.algorithms import multi_label
 from nbstream.model.algorithms.auto import evidence
 from nbstream.model.blend import KINDS, damping
 from nbstream.model.classifier import Classifier
@@ -62,21 +63,28 @@ def _write_evidence(
     shares: Array,
     given: _Given,
     labels: Array,
+    is_multi_label: bool,
     scratch: Array,
     out: Array,
 ) -> None:
+    """In a multi-label model, a text's entry in `labels` is 1 to take it from every label, or 0 from none."""
     keys, texts, amounts = given
     counts, kinds = scratch[0], scratch[1:]
     for index in range(len(keys)):
         look_ahead(table, keys, index)
         total = read(table, find(table.slots, keys[index]), columns, counts)
         label = labels[texts[index]]
-        taken = min(amounts[index], counts[label])
-        counts[label] -= taken
-        if total <= taken:
+        taken = min(amounts[index], counts[0 if is_multi_label else label])
+        if (counts[0] if is_multi_label else total) <= taken:
             out[index] = 0
             continue
-        evidence(counts, total - taken, shares, kinds)
+        if is_multi_label:
+            for column in range(len(counts) if label else 1):
+                counts[column] = max(0, counts[column] - taken)
+            multi_label.evidence(counts, shares, kinds)
+        else:
+            counts[label] -= taken
+            evidence(counts, total - taken, shares, kinds)
         for kind in range(KINDS):
             for column in range(len(counts)):
                 out[index, kind * len(counts) + column] = kinds[kind, column]
@@ -112,14 +120,15 @@ class LeavingOut:
         self._columns = classifier.counts.columns(classifier.labels)
         self._shares = classifier.shares
 
-    def signals(self, features: Features, labels: Array, copies: Array) -> tuple[Array, Array]:
+    def signals(self, features: Features, truth: Array, copies: Array) -> tuple[Array, Array]:
         """What the shared weights multiply, as texts x labels x (kinds of evidence, then the prior).
 
-        Also gives which texts could be left out whole. The others have a copy under another label,
-        which stays in the counts and would teach that rare words mislead.
+        `truth` is texts x labels. Also gives which texts could be left out whole. The others have a copy
+        under another label, which stays in the counts and would teach that rare words mislead.
         """
         classifier, owners, words = self._classifier, features.owners, features.bounds[WORD, -1]
         given, width = _Given(features.keys, owners, copies[owners]), len(classifier.labels)
+        labels = truth.argmax(axis=1)
         counted = classifier.counts.under(
             given.keys[:words], classifier.labels, labels[owners[:words]]
         )
@@ -129,14 +138,23 @@ class LeavingOut:
             given.keys[:words], owners[:words], np.minimum(counted, given.amounts[:words])
         )
 
+        out, grams = (
+            np.empty((len(labels), width, SIGNALS + 1), np.float32),
+            _grams_given(features, taken),
+        )
+        out[:, :, :-1], out[:, :, -1] = self._sums(given, grams, labels), np.log(classifier.priors)
+        if classifier.settings.multi_label:
+            out[:, :, :-1][truth] = self._sums(given, grams, np.ones_like(labels))[truth]
+            out[:, :, -1] -= np.log(1 - classifier.priors)
+        out[:, :, :-1] *= damping(features.words)[:, None, None]
+        return out, whole
+
+    def _sums(self, given: _Given, grams: _Given, labels: Array) -> Array:
+        width = len(self._shares)
         sums = np.zeros((len(labels), VIEWS, KINDS * width), np.float32)
         self._add(given, labels, sums)
-        self._add(_grams_given(features, taken), labels, sums)
-        out = np.empty((len(labels), width, SIGNALS + 1), np.float32)
-        out[:, :, :-1] = sums.reshape(len(labels), SIGNALS, width).transpose(0, 2, 1)
-        out[:, :, :-1] *= damping(features.words)[:, None, None]
-        out[:, :, -1] = np.log(classifier.priors)
-        return out, whole
+        self._add(grams, labels, sums)
+        return sums.reshape(len(labels), SIGNALS, width).transpose(0, 2, 1)
 
     def _add(self, given: _Given, labels: Array, sums: Array) -> None:
         model, memo = (self._classifier.counts.table, self._columns, self._shares), self._memo
@@ -145,5 +163,12 @@ class LeavingOut:
             cases = np.empty_like(part.keys)
             _write_cases(part, labels, cases)
             rows, new, unfilled = memo.claim(cases)
-            _write_evidence(*model, part.part(new), labels, scratch, unfilled)
+            _write_evidence(
+                *model,
+                part.part(new),
+                labels,
+                self._classifier.settings.multi_label,
+                scratch,
+                unfilled,
+            )
             _add_evidence(part, memo.rows, rows, sums)

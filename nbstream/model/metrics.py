@@ -4,6 +4,10 @@ import math
 from collections import Counter
 from collections.abc import Iterable
 
+import numpy as np
+from numpy.typing import NDArray
+
+from nbstream.core.labels import is_set, labels_in
 from nbstream.core.reports import LabelScores, Scores
 
 _Z_95 = 1.959964
@@ -21,36 +25,53 @@ def wilson(correct: int, n: int) -> tuple[float, float]:
 
 
 def score(outcomes: Iterable[tuple[str, str]]) -> Scores:
-    """Sum up (actual, predicted) pairs."""
+    """Sum up (actual, predicted) pairs. A set of labels is right if all of it is, and has no confusion."""
     cells = Counter(outcomes)
     n = cells.total()
     if not n:
         return Scores()
-    actual: Counter[str] = Counter()
-    predicted: Counter[str] = Counter()
+    actual, predicted, hits, wholes = (Counter[str]() for _ in range(4))
     confusion: dict[str, dict[str, int]] = {}
     for (label, guess), count in sorted(cells.items()):
-        actual[label] += count
-        predicted[guess] += count
-        confusion.setdefault(label, {})[guess] = count
+        wholes[label] += count
+        actual.update(dict.fromkeys(labels_in(label), count))
+        predicted.update(dict.fromkeys(labels_in(guess), count))
+        hits.update(dict.fromkeys({*labels_in(label)} & {*labels_in(guess)}, count))
+        if not (is_set(label) or is_set(guess)):
+            confusion.setdefault(label, {})[guess] = count
     per_label = {
         label: LabelScores(
-            precision=cells[label, label] / max(1, predicted[label]),
-            recall=cells[label, label] / max(1, actual[label]),
-            f1=2 * cells[label, label] / (predicted[label] + actual[label]),
+            precision=hits[label] / max(1, predicted[label]),
+            recall=hits[label] / max(1, actual[label]),
+            f1=2 * hits[label] / (predicted[label] + actual[label]),
             support=actual[label],
         )
         for label in sorted(actual | predicted)
     }
-    correct = sum(cells[label, label] for label in actual)
+    correct = sum(
+        count for (label, guess), count in cells.items() if labels_in(label) == labels_in(guess)
+    )
     low, high = wilson(correct, n)
     return Scores(
         n=n,
         accuracy=correct / n,
         low=low,
         high=high,
-        majority=max(actual.values()) / n,
-        macro_f1=sum(scores.f1 for scores in per_label.values()) / len(per_label),
+        majority=max(wholes.values()) / n,
+        macro_f1=sum(scores.f1 for scores in per_label.values()) / max(1, len(per_label)),
         per_label=per_label,
         confusion=confusion,
     )
+
+
+def mean_average_precision(probabilities: NDArray[np.floating], truth: NDArray[np.bool_]) -> float:
+    """Of texts x labels: the precision at each text that has a label, as a mean over texts and then
+    labels.
+    """
+    each = []
+    for chances, has in zip(probabilities.T, truth.T, strict=True):
+        every, own = np.sort(-chances), np.sort(-chances[has])
+        each.append(
+            np.mean(np.searchsorted(own, own, "right") / np.searchsorted(every, own, "right"))
+        )
+    return float(np.mean(each))

@@ -1,15 +1,61 @@
 """Train a classifier in memory, with the tokeniser, counts and fit that the workers use."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 
 from nbstream.core.settings import Settings
+from nbstream.model.blend import Blend
 from nbstream.model.classifier import Classifier
+from nbstream.model.clues import Tags
 from nbstream.model.fitting import fit_steady
-from nbstream.model.held_out import Sample, sample_size
-from nbstream.model.tally import tally
+from nbstream.model.held_out import HeldOut, Sample, hold_out, sample_size
+from nbstream.model.tally import LabelTally, tally
 from nbstream.text.tokens import Tokeniser
+
+
+class Trainer:
+    """Counts every text that it is given; no holdout is kept back. The labels are keys."""
+
+    def __init__(self, settings: Settings, tokeniser: Tokeniser | None = None) -> None:
+        self.classifier = Classifier(
+            settings.model_copy(update={"strict_holdout": False}), tokeniser
+        )
+        self.texts, self.labels, self.tags = list[str](), list[str](), list[Tags]()
+        self.blend: Blend | None = None
+        self._totals: dict[str, LabelTally] = {}
+        self._prints, self._copies = list[int](), Counter[int]()
+
+    def count(self, texts: Sequence[str], labels: Sequence[str], tags: Sequence[Tags] = ()) -> None:
+        classifier = self.classifier
+        counted = tally(classifier.settings, classifier.tokeniser(texts), labels, tags=tags)
+        classifier.counts.store(classifier.counts.after(counted.changes, counted.keys))
+        for label, more in counted.labels.items():
+            self._totals[label] = LabelTally(*np.add(self._totals.get(label, 0), more).tolist())
+        self.texts += texts
+        self.labels += labels
+        self.tags += tags or [None] * len(texts)
+        self._prints += counted.fingerprints.tolist()
+        self._copies.update(counted.fingerprints.tolist())
+        classifier.update(self._totals, self.blend)
+
+    def held_out(self, seed: int = 0) -> HeldOut:
+        chosen = (
+            np.random.default_rng(seed)
+            .permutation(len(self.texts))[: sample_size(self.classifier)]
+            .tolist()
+        )
+        copies = [self._copies[self._prints[i]] for i in chosen]
+        texts, labels = [self.texts[i] for i in chosen], [self.labels[i] for i in chosen]
+        return hold_out(
+            self.classifier, Sample(texts, labels, copies, [self.tags[i] for i in chosen])
+        )
+
+    def fit(self, seed: int = 0) -> None:
+        if self.classifier.algorithm.is_fitted and len(self.classifier.labels) > 1:
+            self.blend = fit_steady(self.classifier, self.held_out(seed))
+            self.classifier.update(self._totals, self.blend)
 
 
 def train(
@@ -18,19 +64,9 @@ def train(
     labels: Sequence[str],
     seed: int = 0,
     tokeniser: Tokeniser | None = None,
+    tags: Sequence[Tags] = (),
 ) -> Classifier:
-    """A classifier that has counted every text; no holdout is kept back."""
-    settings = settings.model_copy(update={"strict_holdout": False})
-    classifier = Classifier(settings, tokeniser)
-    counted = tally(settings, classifier.tokeniser(texts), labels)
-    classifier.counts.store(counted.changes)
-    classifier.update(counted.labels)
-    if classifier.algorithm.is_fitted and len(classifier.labels) > 1:
-        sample = np.random.default_rng(seed).permutation(len(texts))[: sample_size(classifier)]
-        _, places, sizes = np.unique(counted.fingerprints, return_inverse=True, return_counts=True)
-        copies = sizes[places[sample]].tolist()
-        blend = fit_steady(
-            classifier, Sample([texts[i] for i in sample], [labels[i] for i in sample], copies)
-        )
-        classifier.update(counted.labels, blend)
-    return classifier
+    trainer = Trainer(settings, tokeniser)
+    trainer.count(texts, labels, tags)
+    trainer.fit(seed)
+    return trainer.classifier

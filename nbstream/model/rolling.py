@@ -6,11 +6,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from nbstream.core.labels import labels_in, respelled
 from nbstream.core.reports import Drift, Fall, HistoryPoint, Scores
 from nbstream.model import drift, fairness, metrics
 
 #: Outcomes from format 1 say only whether they were right. Their labels begin with this.
-UNNAMED = "\t"
+UNNAMED = "\n"
 
 _POINTS_PER_WINDOW = 50
 _LEAST_FALL, _LEAST_FALL_OF_A_LABEL = 0.03, 0.15
@@ -29,37 +30,40 @@ class Outcomes(NamedTuple):
 
 
 class _Watched(NamedTuple):
-    """One measure, and the places of the outcomes that it is the share of right answers among."""
+    """One measure, the places of the outcomes that it is taken among, and which of those are right."""
 
     measure: Literal["accuracy", "recall", "precision"]
     label: str | None
     places: NDArray[np.intp]
+    hits: drift.Hits
 
 
 def _places_by_label(labels: Sequence[str]) -> dict[str, NDArray[np.intp]]:
     places: dict[str, list[int]] = {}
     for place, label in enumerate(labels):
-        places.setdefault(label, []).append(place)
+        for each in labels_in(label):
+            places.setdefault(each, []).append(place)
     return {label: np.array(own) for label, own in places.items() if not label.startswith(UNNAMED)}
 
 
-def _watched(outcomes: Outcomes) -> Iterator[_Watched]:
-    yield _Watched("accuracy", None, np.arange(len(outcomes.actual)))
-    for label, places in sorted(_places_by_label(outcomes.actual).items()):
-        yield _Watched("recall", label, places)
+def _watched(outcomes: Outcomes, right: drift.Hits) -> Iterator[_Watched]:
+    yield _Watched("accuracy", None, np.arange(len(right)), right)
+    actual, predicted = _places_by_label(outcomes.actual), _places_by_label(outcomes.predicted)
+    for label, places in sorted(actual.items()):
+        yield _Watched("recall", label, places, np.isin(places, predicted.get(label, ())))
     # Within a file of one label, every other label's precision is zero, whatever the model.
     mixed = ~fairness.grouped(outcomes.actual)
-    for label, places in sorted(_places_by_label(outcomes.predicted).items()):
-        yield _Watched("precision", label, places[mixed[places]])
+    for label, every in sorted(predicted.items()):
+        places = every[mixed[every]]
+        yield _Watched("precision", label, places, np.isin(places, actual.get(label, ())))
 
 
 def _drift(
     outcomes: Outcomes, right: drift.Hits, window: int, names: Mapping[str, str]
 ) -> tuple[Drift, drift.Hits]:
     """What is down now, and for each outcome, whether anything was down then."""
-    was_down, falls, watched = np.zeros(len(right), np.bool_), [], list(_watched(outcomes))
-    for measure, label, places in watched:
-        hits = right[places]
+    was_down, falls, watched = np.zeros(len(right), np.bool_), [], list(_watched(outcomes, right))
+    for measure, label, places, hits in watched:
         test = (_LEAST_FALL, 1) if label is None else (_LEAST_FALL_OF_A_LABEL, len(watched))
         for fall in drift.falls(hits, window, *test):
             lapses = places[-1] + _SILENT_WINDOWS * window
@@ -103,7 +107,7 @@ def summarise(
     """Give the figures of `stats`. `names` spells the label keys."""
     right = np.fromiter(map(str.__eq__, outcomes.actual, outcomes.predicted), np.bool_)
     scores = metrics.score(
-        (names.get(actual, actual), names.get(predicted, predicted))
+        (respelled(actual, names), respelled(predicted, names))
         for actual, predicted in zip(
             outcomes.actual[-window:], outcomes.predicted[-window:], strict=True
         )

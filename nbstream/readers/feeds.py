@@ -1,10 +1,12 @@
 """The posts and deletions in X, Bluesky and Mastodon streams, and in an archive from X."""
 
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from html.parser import HTMLParser
 from typing import Any, NamedTuple
 
 from nbstream.core.errors import InputError
+from nbstream.core.notes import clean_time
 from nbstream.core.rows import parse_json
 from nbstream.readers.objects import dig
 from nbstream.readers.options import Options
@@ -26,6 +28,17 @@ class Post(NamedTuple):
 
 def _first_text(post: Any, *paths: str) -> str | None:
     return next((text for path in paths if isinstance(text := dig(post, path), str)), None)
+
+
+def _written(fields: Any) -> float:
+    """When a post says that it was written. Its author's program wrote that, so it can be anything."""
+    with suppress(InputError):
+        return clean_time(
+            _first_text(
+                fields, "created_at", "createdAt", "record.createdAt", "commit.record.createdAt"
+            )
+        )
+    return 0
 
 
 def _x_text(post: Any, event: Any) -> str | None:
@@ -147,5 +160,6 @@ class Feed:
             "text": post.text,
             "label": label,
             "meta": dig(event, "meta"),
+            "time": _written(fields),
             "fields": fields,
         }

@@ -53,6 +53,13 @@ def matches(names: Sequence[str], role: Role, given: str | None) -> list[int]:
     return next(([i for i, fit in enumerate(row) if fit] for row in fits if any(row)), [])
 
 
+def label_places(names: Sequence[str], given: str | None) -> list[int]:
+    """The places of the columns that `--label-field a,b,c` names, or none if it names one."""
+    if not given or "," not in given or given in names:
+        return []
+    return [place_of(names, name.strip(), "--label-field") for name in given.split(",")]
+
+
 def listing(names: Sequence[str]) -> str:
     shown = [repr(name if len(name) <= 70 else name[:67] + "...") for name in names[:_LISTED]]
     return ", ".join(shown) + (", ..." if len(names) > _LISTED else "")

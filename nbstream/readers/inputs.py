@@ -12,6 +12,7 @@ from itertools import chain, islice
 from pathlib import Path
 
 from nbstream.core.errors import Failure, InputError
+from nbstream.core.notes import MAX_TAG_LENGTH
 from nbstream.core.rows import Row
 from nbstream.readers import delimited, folders, json_records, label_studio, labelling, parquet
 from nbstream.readers.decoding import Source, Text, replaced_bytes
@@ -56,7 +57,21 @@ class Inputs:
                 if path != "-":
                     next(self._read(path, replace(self._options, say=lambda _: None)), None)
             self._numbers = RowNumbers(self._options)
-        return chain.from_iterable(self._read(path, self._options) for path in self._paths)
+        return chain.from_iterable(map(self._signed, self._paths))
+
+    def _signed(self, path: str) -> Rows:
+        by = self._options.by or (
+            Path(path).absolute().name[-MAX_TAG_LENGTH:] if path != "-" else ""
+        )
+        rows, has_labels = (
+            self._read(path, self._options),
+            self._options.label or self._options.labels_file,
+        )
+        return (
+            labelling.given_by(rows, by)
+            if by and (has_labels or self._options.labels != "ignored")
+            else rows
+        )
 
     def _read(self, path: str, options: Options) -> Rows:
         name = "stdin" if path == "-" else path

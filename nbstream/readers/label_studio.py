@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from xml.etree import ElementTree
 
 from nbstream.core.errors import Failure, InputError
-from nbstream.core.labels import clean_label
+from nbstream.core.labels import Labels, as_given, clean_label
 from nbstream.core.rows import Row, clean_id
 from nbstream.readers import fields
 from nbstream.readers.headers import Cells, Header
@@ -29,12 +29,13 @@ _OWN_FIELDS = {
 
 
 class Config(NamedTuple):
-    """A project's single choice over a text: the two tags' names, the data key, and the choices."""
+    """A project's choice over a text: the two tags' names, the data key, and the choices."""
 
     from_name: str | None = None
     to_name: str | None = None
     key: str | None = None
     choices: tuple[str, ...] = ()
+    is_multiple: bool = False
 
 
 def parse_config(markup: Any) -> Config:
@@ -51,7 +52,13 @@ def parse_config(markup: Any) -> Config:
     for tag in view.iter("Choices"):
         if (value := texts.get(tag.get("toName"), "")).startswith("$"):
             choices = (c.get("alias") or c.get("value", "") for c in tag.iter("Choice"))
-            return Config(tag.get("name"), tag.get("toName"), value[1:], tuple(choices))
+            return Config(
+                tag.get("name"),
+                tag.get("toName"),
+                value[1:],
+                tuple(choices),
+                tag.get("choice") == "multiple",
+            )
     return Config()
 
 
@@ -74,16 +81,17 @@ def task_text(task: Any, key: str | None) -> Any:
     return data[names[fields.choose(names, "text", key, required=True, noun="field") or 0]]
 
 
-def annotation_label(annotation: Any, from_name: str | None) -> str | None:
-    """None for an annotation that was cancelled or chose nothing."""
+def annotation_label(
+    annotation: Any, from_name: str | None, *, is_multiple: bool = False
+) -> str | None:
+    """None for an annotation that was cancelled, or chose nothing where one choice is due."""
     results = dig(annotation, "result")
     if dig(annotation, "was_cancelled") or not isinstance(results, list):
         return None
     own = [r for r in results if from_name is None or dig(r, "from_name") in (from_name, None)]
     chosen = (dig(result, "value.choices") for result in own)
-    return clean_label(
-        [choice for choices in chosen if isinstance(choices, list) for choice in choices]
-    )
+    labels = [choice for choices in chosen if isinstance(choices, list) for choice in choices]
+    return clean_label(Labels(labels) if is_multiple else labels)
 
 
 def is_flat_export(names: Collection[str]) -> bool:
@@ -137,7 +145,7 @@ class _Export:
             str(number): chosen for number, chosen in annotations if chosen
         }
         label = next(reversed(own.values()), None)
-        return [{"id": identifier, "text": text, "label": label, "fields": task}]
+        return [{"id": identifier, "text": text, "label": as_given(label), "fields": task}]
 
     def _flat(self, rows: list[Any]) -> tuple[Any, list[tuple[Any, str | None]]]:
         options, names = self._options, [name for name in rows[0] if name not in _OWN_FIELDS]

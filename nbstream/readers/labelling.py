@@ -2,14 +2,18 @@
 
 import ast
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from functools import cache
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
 
 from nbstream.core.errors import Failure, InputError
-from nbstream.core.labels import clean_label
+from nbstream.core.labels import Labels, clean_label, is_set
+from nbstream.core.notes import NO_NOTES, Notes, short_string
 from nbstream.core.rows import Row
 from nbstream.readers.decoding import Source, Text
 from nbstream.readers.options import Options
@@ -18,6 +22,7 @@ Rows = Iterable[Row | Failure]
 
 # `NA` and `None` can be real labels, so they are not among these.
 _MISSING = {"n/a", "<na>", "#na", "\\n"}
+_YES, _NO = {"true", "yes", "y", "x"}, {"false", "no", "n", "", "nan"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -36,7 +41,29 @@ def _listed(label: str) -> object:
     return label
 
 
-def _meant(label: str, threshold: float | None) -> str | None:
+def ticked(cells: Mapping[str, Any], threshold: float | None) -> Labels:
+    """The labels whose columns say yes: a word for it, or a number that is not 0 or reaches `threshold`."""
+    found = Labels()
+    for name, cell in cells.items():
+        word = str("" if cell is None else cell).strip().lower()
+        if (number := as_number(word)) is None and word not in _YES | _NO:
+            raise InputError(
+                f"{name!r} should say yes or no, or hold a number, and not {word[:40]!r}"
+            )
+        if word in _YES if number is None else number if threshold is None else number >= threshold:
+            found.append(name)
+    return found
+
+
+def _meant(label: str, options: Options) -> str | None:
+    if is_set(label):
+        return label
+    if options.label_separator:
+        listed = _listed(label)
+        return clean_label(
+            Labels(listed if isinstance(listed, list) else label.split(options.label_separator))
+        )
+    threshold = options.label_threshold
     if label.lower() in _MISSING:
         return None
     if threshold is None:
@@ -55,9 +82,16 @@ def _set_label(row: Row, label: str | None) -> None:
 
 
 def as_meant(rows: Rows, options: Options) -> Iterator[Row | Failure]:
-    meant = cache(lambda label: _meant(label, options.label_threshold))
+    meant = cache(lambda label: _meant(label, options))
     for row in rows:
-        if type(row) is Row and row.label:
+        if (
+            options.label_separator
+            and options.labels == "required"
+            and type(row) is Row
+            and not row.label
+        ):
+            _set_label(row, _meant("", options))  # An empty cell says that no label applies.
+        elif type(row) is Row and row.label:
             try:
                 if (label := meant(row.label)) != row.label:
                     if label is None and row.text is None:
@@ -73,6 +107,15 @@ def with_label(rows: Rows, label: str) -> Iterator[Row | Failure]:
     for row in rows:
         if isinstance(row, Row):
             _set_label(row, cleaned)
+        yield row
+
+
+def given_by(rows: Rows, name: str) -> Iterator[Row | Failure]:
+    """`name` gave each label that does not say who did."""
+    shared = Notes(short_string(name, "`by`"))
+    for row in rows:
+        if type(row) is Row and row.label and not row.notes.by:
+            row.notes = shared if row.notes is NO_NOTES else replace(row.notes, by=shared.by)
         yield row
 
 

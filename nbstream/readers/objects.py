@@ -7,11 +7,16 @@ from itertools import chain
 from operator import itemgetter
 from typing import Any
 
+from msgspec.structs import replace
+
 from nbstream.core.errors import Failure, InputError
+from nbstream.core.labels import Labels, is_list
+from nbstream.core.notes import NOTE_FIELDS, clean_tags, clean_time, notes_of
 from nbstream.core.rows import Row, canonical_row, checked_meta, plain_rows
 from nbstream.readers import fields
 from nbstream.readers.fields import Role
 from nbstream.readers.json_records import Record
+from nbstream.readers.labelling import ticked
 from nbstream.readers.options import FEEDS, NO_FIELD, Options
 from nbstream.readers.parts import in_parts
 
@@ -53,6 +58,22 @@ def _field(names: tuple[str, ...], role: Role, given: str | None) -> str | None:
     return given if at is None else names[at]
 
 
+def _own_notes(record: dict[str, Any]) -> dict[str, Any]:
+    """A record's `tags`, `by`, `time` and so on.
+
+    Files that use those names for other things stay readable.
+    """
+    found = {}
+    for name in NOTE_FIELDS.intersection(record):
+        try:
+            notes_of({name: record[name]})
+            found[name] = record[name]
+        except InputError:
+            if name == "tags" and isinstance(record[name], dict):
+                raise
+    return found
+
+
 class Objects:
     """The shape of plain objects."""
 
@@ -65,14 +86,26 @@ class Objects:
         self._said = False
 
     def __call__(self, record: Any) -> Iterable[Any]:
-        if not isinstance(record, dict) or (self._is_default and record.keys() <= _CANONICAL):
+        if not isinstance(record, dict) or (
+            self._is_default and record.keys() <= _CANONICAL and not is_list(record.get("label"))
+        ):
             return (record,)
         names = tuple(record)
         item, used = {"meta": record.get("meta"), "forget": record.get("forget")}, []
+        item |= _own_notes(record)
         for role, given in self._given.items():
+            if role == "label" and (places := fields.label_places(names, given)):
+                item[role] = ticked(
+                    {names[at]: record[names[at]] for at in places}, self._options.label_threshold
+                )
+                continue
             path = _field(names, role, given)
             if path is not None and (value := dig(record, path, _MISSING)) is not _MISSING:
-                item[role] = value
+                item[role] = (
+                    Labels(value)
+                    if is_list(value) and (path == "labels" or len(value) > 1)
+                    else value
+                )
                 used.append(f"{role} from {path!r}")
             elif role == "id" and path and given:
                 raise fields.not_found(names, role, given, "field")
@@ -88,7 +121,7 @@ class Objects:
         unknown = (
             value
             for name, value in record.items()
-            if name not in _CANONICAL and name not in self._given.values()
+            if name not in _CANONICAL | NOTE_FIELDS and name not in self._given.values()
         )
         has_text = any(isinstance(value, str) and _SENTENCE.search(value) for value in unknown)
         return item.keys() >= {"id", "label"} and (
@@ -97,9 +130,11 @@ class Objects:
 
     def columns(self, records: Sequence[Any]) -> list[list[Any]] | None:
         """The texts, labels and ids of objects that all have the same fields, none nested or special."""
-        if any("." in (given or "") for given in self._given.values()):
+        if any({".", ","} & {*(given or "")} for given in self._given.values()):
             return None
         if set(map(type, records)) != {dict} or len(kinds := set(map(tuple, records))) > 1:
+            return None
+        if not NOTE_FIELDS.isdisjoint(records[0]) or isinstance(records[0].get("labels"), list):
             return None
         try:
             [paths] = self({name: name for name in kinds.pop()})  # each role gets its field's name
@@ -118,7 +153,10 @@ class _Reader:
         self._source, self._shape, self._options = source, shape, options
         self._first_names: list[str] | None = None
         self._labelled = options.labels != "required"
-        self._never_kept = set(options.keep)
+        self._never_seen = dict.fromkeys(options.keep, "--keep") | dict.fromkeys(
+            options.tag_fields, "--tag-field"
+        )
+        self._never_seen |= {options.time_field: "--time-field"} if options.time_field else {}
 
     def at_once(self, positions: Sequence[int], records: Sequence[Any]) -> list[Row] | None:
         if not (self._labelled and isinstance(self._shape, Objects)):
@@ -144,11 +182,22 @@ class _Reader:
             return row  # A deleted post is forgotten whatever the command.
         if options.labels == "ignored":
             row.drop_label()
+        own = item.get("fields", record) if isinstance(item, dict) else {}
         if options.keep:
-            own = item.get("fields", record) if isinstance(item, dict) else {}
             row.meta = checked_meta({path: dig(own, path) for path in options.keep})
-            self._never_kept = {
-                path for path in self._never_kept if dig(own, path, _MISSING) is _MISSING
+        if options.tag_fields or options.time_field:
+            tags = (row.notes.tags or {}) | (
+                clean_tags({path: dig(own, path) for path in options.tag_fields}) or {}
+            )
+            time = (
+                clean_time(dig(own, options.time_field)) if options.time_field else row.notes.time
+            )
+            row.notes = replace(row.notes, tags=clean_tags(tags), time=time)
+        if self._never_seen:
+            self._never_seen = {
+                path: flag
+                for path, flag in self._never_seen.items()
+                if dig(own, path, _MISSING) is _MISSING
             }
             self._first_names = self._first_names or list(own)
         if options.with_records:
@@ -162,11 +211,12 @@ class _Reader:
         return row
 
     def end(self) -> Iterator[Row]:
-        """No more rows, but an error if labels or fields to keep were wanted and none came."""
-        if self._first_names and self._never_kept:
+        """No more rows, but an error if labels or named fields were wanted and none came."""
+        if self._first_names and self._never_seen:
+            path, flag = min(self._never_seen.items())
             raise InputError(
                 f"{self._source.rpartition(',')[0]}: no row has the field "
-                f"{min(self._never_kept)!r} for --keep; "
+                f"{path!r} for {flag}; "
                 f"the fields are {fields.listing(self._first_names)}"
             )
         if self._first_names and not self._labelled:

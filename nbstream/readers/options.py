@@ -40,6 +40,10 @@ class Options:
     label: str | None = None
     labels_file: str | None = None
     label_threshold: float | None = None
+    label_separator: str | None = None
+    tag_fields: tuple[str, ...] = ()
+    time_field: str | None = None
+    by: str | None = None
     as_is: bool = False
     keep: tuple[str, ...] = ()
     with_records: bool = False

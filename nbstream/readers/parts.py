@@ -18,7 +18,13 @@ def in_parts(
     options: Options,
 ) -> Iterator[Row | Failure]:
     """`at_once` takes positions and items, and gives what `singly` would, or else None."""
-    if options.is_live or options.keep or options.with_records:
+    if (
+        options.is_live
+        or options.keep
+        or options.with_records
+        or options.tag_fields
+        or options.time_field
+    ):
         return singly(items)
     source = iter(items)
     parts = iter(lambda: list(islice(source, _AT_ONCE)), [])

@@ -7,9 +7,12 @@ from itertools import chain
 from typing import Any
 
 from nbstream.core.errors import Failure, InputError
+from nbstream.core.labels import Labels, is_list
+from nbstream.core.notes import Notes, clean_tags, clean_time
 from nbstream.core.rows import Row, make_row, plain_rows
 from nbstream.readers import fields
 from nbstream.readers.headers import Cells, Header
+from nbstream.readers.labelling import ticked
 from nbstream.readers.options import NO_FIELD, Options
 from nbstream.readers.parts import in_parts
 
@@ -23,7 +26,18 @@ class _Columns:
     def __init__(self, names: list[str], options: Options) -> None:
         self.text = fields.choose(names, "text", options.text_field, required=True) or 0
         self.label = None
-        if options.labels != "ignored":
+        self.ticks = (
+            [] if options.labels == "ignored" else fields.label_places(names, options.label_field)
+        )
+        self.tags = {
+            name: fields.place_of(names, name, "--tag-field") for name in options.tag_fields
+        }
+        self.time = (
+            fields.place_of(names, options.time_field, "--time-field")
+            if options.time_field
+            else None
+        )
+        if options.labels != "ignored" and not self.ticks:
             required = options.labels == "required" or options.label_field is not None
             self.label = fields.choose(names, "label", options.label_field, required=required)
         if self.label == self.text:
@@ -31,7 +45,15 @@ class _Columns:
         id_field = None if options.id_field == NO_FIELD else options.id_field
         self.id = fields.choose(names, "id", id_field, required=id_field is not None)
         self.kept = {name: fields.place_of(names, name, "--keep") for name in options.keep}
-        self.needed = 1 + max(self.text, self.label or 0, self.id or 0, *self.kept.values())
+        self.needed = 1 + max(
+            self.text,
+            self.label or 0,
+            self.id or 0,
+            self.time or 0,
+            *self.ticks,
+            *self.tags.values(),
+            *self.kept.values(),
+        )
 
 
 class Table:
@@ -74,13 +96,16 @@ class Table:
             any(c[self._width - 1 : self._width]) for c in below
         ) <= len(below):
             self._width -= 1
-        self._label_at = next(
-            iter(
-                [columns.label]
-                if columns.label is not None
-                else fields.matches(names, "label", None)
-            ),
-            None,
+        # A row is known by its label or, failing that, by any column that holds only a few values.
+        few = (
+            at
+            for at in range(self._width)
+            if at != columns.text and 5 * len({str(c[at : at + 1]) for c in below}) <= len(below)
+        )
+        self._label_at = (
+            columns.label
+            if columns.label is not None
+            else next(chain(fields.matches(names, "label", None), few), None)
         )
         self._labels = (
             {str(cells[self._label_at]).strip() for cells in below if len(cells) > self._label_at}
@@ -129,6 +154,7 @@ class Table:
     def _at_once(self, lines: Sequence[int], table: Sequence[Any]) -> list[Row] | None:
         if (
             self._own_from is not None
+            or self._columns.ticks
             or lines[0] <= self._header.line
             or str in set(map(type, table))
         ):
@@ -137,6 +163,8 @@ class Table:
             return None
         wanted = self._columns.text, self._columns.label, self._columns.id
         texts, labels, ids = ([] if at is None else [cells[at] for cells in table] for at in wanted)
+        if any(map(is_list, labels[:1])):
+            return None
         rows = plain_rows(lines, texts, labels, ids, self._source)
         is_odd = (
             not rows or self._names[self._columns.text] in texts or not all(map(str.strip, texts))
@@ -195,14 +223,26 @@ class Table:
         columns = self._columns
         if self._own_from is not None:
             cells = [_GUARD.sub("", cell) if isinstance(cell, str) else cell for cell in cells]
+        label = None if columns.label is None else cells[columns.label]
+        if columns.ticks:
+            label = ticked(
+                {self._names[at]: cells[at] for at in columns.ticks}, self._options.label_threshold
+            )
+        elif is_list(label) and self._names[columns.label or 0] == "labels":
+            label = Labels(label or ())
         row = make_row(
             cells[columns.text],
-            None if columns.label is None else cells[columns.label],
+            label,
             None if columns.id is None else cells[columns.id],
             {key: cells[at] for key, at in columns.kept.items()} if columns.kept else None,
             line,
             self._source,
         )
+        if columns.tags or columns.time is not None:
+            tags = clean_tags({name: cells[at] for name, at in columns.tags.items()})
+            row.notes = Notes(
+                tags=tags, time=0 if columns.time is None else clean_time(cells[columns.time])
+            )
         if self._options.with_records:
             row.record = self._names[: self._own_from], cells
         return row

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import chain, islice
 
 from nbstream.core.errors import Failure, InputError
+from nbstream.core.labels import as_set, is_set, labels_in
 from nbstream.core.rows import Row
 from nbstream.readers.labelling import as_number
 from nbstream.readers.options import Options
@@ -16,12 +17,14 @@ _AS_IS = "or give --as-is if this is what you mean"
 
 
 def _check_labels(labels: Collection[str]) -> None:
+    labels = [label for label in labels if not is_set(label)]
     folded = {label.casefold() for label in labels}
     for label in labels:
         parts = _JOINERS.split(label.casefold())
         if len(set(parts)) > 1 and folded.issuperset(parts):
             raise InputError(
-                f"{label!r} is several labels in one cell, and a text can have only one; {_AS_IS}"
+                f"{label!r} is several labels in one cell; name what is between them with "
+                f"--label-separator, {_AS_IS}"
             )
     fractions = [label for label in labels if (as_number(label) or 0) % 1]
     if fractions and (
@@ -104,11 +107,15 @@ def vetted(
                 numbers.check(good)
                 if not (options.text_field or options.as_is):
                     _check_texts(good)
-            if not options.as_is and (more := {row.label for row in good if row.label} - labels):
+            if more := {row.label for row in good if row.label} - labels:
                 labels.update(more)
-                _check_labels(sorted(labels))
+                if not options.as_is and not all(map(is_set, more)):
+                    _check_labels(sorted(labels))
         except InputError as error:
             raise InputError(f"{name}: {error}") from None
+        if any(map(is_set, labels)):
+            for row in good:  # Where some texts have several labels, a lone one is a set too.
+                row.label = row.label and as_set(labels_in(row.label))
         return part
 
     size = 1 if options.is_live else SAMPLE_ROWS

@@ -1,8 +1,9 @@
-"""What a generation's `state` holds about its blend, and about when to refit it."""
+"""What a generation's `state` holds about its blend and thresholds, and about when to refit them."""
 
 import msgspec
 
 from nbstream.model.blend import Blend, Surprise
+from nbstream.model.cuts import Cuts
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -21,7 +22,8 @@ class Fit(msgspec.Struct):
 
     `at` is the model's progress at this fit, and `steady_at` at the steady one's, when it held
     `texts` texts. This fit was `made_at` a time and took `seconds`.
-    Busy workers put the next off until `next_at`.
+    Busy workers put the next off until `next_at`. `targets` holds the precision wanted for some labels, as
+    they are spelled. The `cuts` that reach it are the `steady_cuts`, unless the stream has changed.
     """
 
     blend: Blend | None = None
@@ -32,6 +34,9 @@ class Fit(msgspec.Struct):
     next_at: float = 0
     seconds: float = 0
     made_at: float = 0
+    targets: dict[str, float] = {}
+    cuts: Cuts = msgspec.field(default_factory=Cuts)
+    steady_cuts: Cuts = msgspec.field(default_factory=Cuts)
 
 
 def encode(**fields: Fit | Surprise) -> list[str]:

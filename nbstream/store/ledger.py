@@ -2,13 +2,14 @@
 
 import secrets
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Self
 
 import msgspec
 
 from nbstream.core.errors import UnavailableError
+from nbstream.core.notes import NO_NOTES, Notes
+from nbstream.core.settings import Settings
 from nbstream.store import hashes, keys
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
@@ -19,48 +20,70 @@ LATEST_KEPT = 5000
 _pause = Script("pause")
 
 
-class _Notes(msgspec.Struct, omit_defaults=True, gc=False):
+class Past(msgspec.Struct, omit_defaults=True, gc=False):
+    """A label that a later one overwrote, as it is spelled. It has a `text` if the next label's differs."""
+
+    label: str
+    notes: Notes = NO_NOTES
+    at: float = 0
+    text: str | None = None
     chosen: bool = False
     predicted: str = ""
-    first: int = 0
 
 
-_decode_notes = msgspec.json.Decoder(_Notes).decode
-
-
-class Entry(msgspec.Struct, array_like=True, gc=False):
+class Entry(msgspec.Struct, omit_defaults=True, gc=False):
     """A learned text, with the number of the row that last taught it and its label's key.
 
     If the label came late, `predicted` is the key of the label that the model had given, and `chosen`
     says that the text was picked for labelling by what it is. `first` is the number of the row that the
-    text came with, if that is an earlier one.
+    text came with, if that is an earlier one. The label was given `at` a time, over those in `history`.
     """
 
-    number: int
-    label: str
-    text: str
+    number: int = 0
+    label: str = ""
+    text: str = ""
+    notes: Notes = NO_NOTES
+    at: float = 0
     chosen: bool = False
     predicted: str = ""
     first: int = 0
+    history: tuple[Past, ...] = ()
 
     @property
     def arrival(self) -> int:
         """The text's place in the stream, and the number that its outcome is kept under."""
         return self.first or self.number
 
-    def encode(self) -> str:
-        """Three lines: the number, with any notes as JSON after a space; the label; the text."""
-        if not (self.chosen or self.predicted or self.first):
-            return f"{self.number}\n{self.label}\n{self.text}"
-        notes = msgspec.json.encode(_Notes(self.chosen, self.predicted, self.first)).decode()
-        return f"{self.number} {notes}\n{self.label}\n{self.text}"
+    @property
+    def provenance(self) -> tuple[object, ...]:
+        return self.notes, self.at, self.predicted, self.history
 
-    @classmethod
-    def decode(cls, stored: bytes) -> Self:
+    def labellings(self) -> "tuple[Past | Entry, ...]":
+        """Every label that the text has had, oldest first."""
+        return *self.history, self
+
+    def encode(self) -> str:
+        """Three lines: the number and, after a space, the other fields as JSON; the label; the text."""
+        rest = Entry(
+            0, "", "", self.notes, self.at, self.chosen, self.predicted, self.first, self.history
+        )
+        return f"{self.number} {_encode_json(rest).decode()}\n{self.label}\n{self.text}"
+
+    @staticmethod
+    def decode(stored: bytes) -> "Entry":
         head, label, text = stored.decode().split("\n", 2)
-        number, _, notes = head.partition(" ")
-        more = msgspec.structs.astuple(_decode_notes(notes)) if notes else ()
-        return cls(int(number), label, text, *more)
+        number, _, rest = head.partition(" ")
+        entry = _decode_rest(rest or "{}")
+        entry.number, entry.label, entry.text = int(number), label, text
+        return entry
+
+
+_encode_json, _decode_rest = msgspec.json.Encoder().encode, msgspec.json.Decoder(Entry).decode
+
+
+def tags_of(entries: Iterable[Entry], settings: Settings) -> list[dict[str, str] | None]:
+    """Each entry's tags, if any of them count as clues."""
+    return [entry.notes.tags for entry in entries] if settings.clues else []
 
 
 def decode_page(page: Mapping[bytes, bytes]) -> dict[str, Entry]:

@@ -68,13 +68,6 @@ def head(connection: Connection, generation: str, worker: str, position: int) ->
     )
 
 
-def tip(connection: Connection, generation: str) -> str:
-    """The name of the last entry."""
-    return str((connection.redis.hget(keys.state(generation), "tip") or b"").decode()).rpartition(
-        ":"
-    )[2]
-
-
 def stop_reading(connection: Connection, generation: str, worker: str) -> None:
     connection.redis.hdel(keys.log_readers(generation), worker)
 

@@ -103,6 +103,11 @@ def upgrade(connection: Connection) -> None:
             models.drop(connection, name)
         with suppress(ModelError):  # It is of a later release.
             if (model := models.find(connection, name)) and model.is_outdated:
-                rebuilds.begin(connection, model, model.settings)
+                rebuilds.begin(
+                    connection,
+                    model,
+                    model.settings,
+                    model.former_names(models.labels(connection, model.generation)),
+                )
     with suppress(OutOfMemoryError):
         redis.hset(keys.totals(), _UPGRADED, 1)

@@ -2,13 +2,14 @@
 
 import json
 import secrets
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field
 from itertools import islice
 
 import msgspec
 
 from nbstream.core.errors import MissingModelError, ModelError
+from nbstream.core.labels import EVERY
 from nbstream.core.settings import Settings
 from nbstream.store import keys
 from nbstream.store.connection import Connection
@@ -34,17 +35,32 @@ class UnknownVersionError(ModelError):
 
 @dataclass(frozen=True)
 class Model:
-    """If it `is_outdated`, an earlier tokeniser made its counts, and a rebuild is to replace them."""
+    """If it `is_outdated`, an earlier tokeniser made its counts, and a rebuild is to replace them.
+
+    `renamed` gives the new name for each key that was renamed, which older predictions still hold.
+    """
 
     name: str
     generation: str
     settings: Settings
     is_outdated: bool = False
+    renamed: dict[str, str] = field(default_factory=dict)
+
+    def former_names(self, present: Container[str]) -> dict[str, str]:
+        """`renamed`, without the keys that are `present` again as labels of their own."""
+        return {key: name for key, name in self.renamed.items() if key not in present}
 
 
-def encode_record(settings: Settings, tokeniser: int = TOKENISER_VERSION) -> str:
+def encode_record(
+    settings: Settings, tokeniser: int = TOKENISER_VERSION, renamed: Mapping[str, str] | None = None
+) -> str:
     return json.dumps(
-        {"format": FORMAT_VERSION, "tokeniser": tokeniser, "settings": settings.model_dump()}
+        {
+            "format": FORMAT_VERSION,
+            "tokeniser": tokeniser,
+            "settings": settings.model_dump(),
+            "renamed": renamed or {},
+        }
     )
 
 
@@ -74,7 +90,11 @@ def load(connection: Connection, name: str, generation: str) -> Model:
     if record["tokeniser"] > TOKENISER_VERSION:
         raise UnknownVersionError(name, "tokeniser", record["tokeniser"], TOKENISER_VERSION)
     return Model(
-        name, generation, Settings(**record["settings"]), record["tokeniser"] < TOKENISER_VERSION
+        name,
+        generation,
+        Settings(**record["settings"]),
+        record["tokeniser"] < TOKENISER_VERSION,
+        record.get("renamed", {}),
     )
 
 
@@ -124,3 +144,24 @@ def decode_labels(stored: Mapping[str, bytes]) -> dict[str, LabelTotals]:
 def labels(connection: Connection, generation: str) -> dict[str, LabelTotals]:
     stored = connection.redis.hgetall(keys.labels(generation))
     return decode_labels({label.decode(): totals for label, totals in stored.items()})
+
+
+def names_of(totals: Mapping[str, LabelTotals]) -> dict[str, str]:
+    """Each label's key and spelling."""
+    return {key: own.name for key, own in totals.items() if key != EVERY}
+
+
+def label_names(connection: Connection, generation: str) -> dict[str, str]:
+    return names_of(labels(connection, generation))
+
+
+def each_text_once(totals: Mapping[str, LabelTotals]) -> list[LabelTotals]:
+    """The totals that add up to the model's, though a text may have several labels."""
+    return [totals[EVERY]] if EVERY in totals else list(totals.values())
+
+
+def version(connection: Connection, generation: str) -> str:
+    """The name of the change log's last entry."""
+    return str((connection.redis.hget(keys.state(generation), "tip") or b"").decode()).rpartition(
+        ":"
+    )[2]

@@ -38,9 +38,18 @@ class Rebuild(NamedTuple):
     is_copied: bool
 
 
-def begin(connection: Connection, model: Model, settings: Settings, *importing: int) -> Begun:
+def begin(
+    connection: Connection,
+    model: Model,
+    settings: Settings,
+    renamed: Mapping[str, str],
+    *importing: int,
+) -> Begun:
     """For an import, also give the number of texts, and whether they may replace the model's own."""
-    generation, record = models.new_generation(model.name), models.encode_record(settings)
+    generation, record = (
+        models.new_generation(model.name),
+        models.encode_record(settings, renamed=renamed),
+    )
     verdict, *first_row = _begin(
         connection, model.name, model.generation, generation, record, *map(int, importing)
     )

@@ -1,11 +1,12 @@
 """Texts that were classified and may yet get a label: by their id, or from the review list."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Self
 
 import msgspec
 
-from nbstream.core.labels import label_key
+from nbstream.core.labels import label_fields, label_key, respelled
+from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.reports import ReviewItem
 from nbstream.core.rows import text_id
 from nbstream.store import hashes, keys, outcomes
@@ -13,6 +14,7 @@ from nbstream.store.connection import Connection
 from nbstream.store.scripts import Script
 
 _offer_review = Script("offer_review")
+_decode_notes = msgspec.json.Decoder(Notes).decode
 
 
 class Remembered(msgspec.Struct, gc=False):
@@ -24,15 +26,20 @@ class Remembered(msgspec.Struct, gc=False):
     label: str
     confidence: float
     text: str
+    notes: Notes = NO_NOTES
     is_unlisted: bool = False
 
     def encode(self) -> str:
-        return f"{self.number}\n{self.label}\n{self.confidence:.4f}\n{self.text}"
+        notes = "" if self.notes is NO_NOTES else " " + msgspec.json.encode(self.notes).decode()
+        return f"{self.number}\n{self.label}\n{self.confidence:.4f}{notes}\n{self.text}"
 
     @classmethod
     def decode(cls, stored: bytes) -> Self:
-        number, label, confidence, text = stored.decode().split("\n", 3)
-        return cls(int(number), label, float(confidence), text)
+        number, label, rest, text = stored.decode().split("\n", 3)
+        confidence, _, notes = rest.partition(" ")
+        return cls(
+            int(number), label, float(confidence), text, _decode_notes(notes) if notes else NO_NOTES
+        )
 
 
 def find(
@@ -58,17 +65,22 @@ def pages(connection: Connection, model: str) -> Iterator[dict[str, Remembered]]
             }
 
 
-def review(connection: Connection, model: str, limit: int) -> list[ReviewItem]:
+def review(
+    connection: Connection, model: str, limit: int, renamed: Mapping[str, str]
+) -> list[ReviewItem]:
     items, offered = [], []
     for identifier, entry, audit in _offer_review(connection, model, limit):
         text = Remembered.decode(entry)
+        text.label = respelled(text.label, renamed)
         if audit and text.label:
             offered.append(outcomes.Outcome(text.number, label_key(text.label), text.confidence))
         items.append(
             ReviewItem(
                 id=identifier.decode(),
                 text=text.text,
-                label=text.label or None,
+                **label_fields(text.label),
+                tags=text.notes.tags or {},
+                version=text_id(text.text),
                 confidence=text.confidence if text.label else None,
                 audit=audit,
             )

@@ -8,7 +8,9 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
+from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.rows import Action, QueueName, Row, clean_text, encode_json
+from nbstream.model.cuts import NEVER, said
 from nbstream.store import room
 from nbstream.text.column import Texts
 
@@ -28,7 +30,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
     """Rows by column. An empty column stands for all None; `metas` is a JSON list.
 
     `actions` says which rows are for something other than their queue's name. Those have no text, and
-    stand in `texts` as empty ones.
+    stand in `texts` as empty ones. If `notes` has one entry, it is every row's. `targets` changes the
+    precisions that the model's thresholds aim for.
     """
 
     texts: Texts
@@ -36,6 +39,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
     ids: list[str | None] = []
     metas: bytes = b""
     actions: dict[int, Action] = {}
+    notes: list[Notes] = []
+    targets: dict[str, float] = {}
     refit: Refit = "no"
     explain: bool = False
     inspect: int = (
@@ -58,6 +63,7 @@ class Batch(msgspec.Struct, omit_defaults=True):
             ids if any(ids) else [],
             encode_metas(metas),
             actions,
+            shortened([row.notes for row in rows]),
             **options,
         )
 
@@ -65,6 +71,9 @@ class Batch(msgspec.Struct, omit_defaults=True):
     def pushed(cls, queue: QueueName, rows: Sequence[Row]) -> Self:
         """For rows that nobody waits for."""
         return cls.of(rows, refit="if_cheap") if queue == "learn" else cls.of(rows, with_meta=True)
+
+    def each_notes(self) -> list[Notes]:
+        return self.notes if len(self.notes) > 1 else (self.notes or [NO_NOTES]) * len(self.texts)
 
     def rows(self, queue: QueueName) -> list[Row]:
         nothing = [None] * len(self.texts)
@@ -75,6 +84,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
             decode_metas(self.metas) or nothing,
         )
         rows = list(map(Row, [queue] * len(self.texts), *columns))
+        for row, notes in zip(rows, self.each_notes(), strict=True):
+            row.notes = notes
         for place, action in self.actions.items():
             rows[place].action, rows[place].text = action, None
         return rows
@@ -87,6 +98,19 @@ class Batch(msgspec.Struct, omit_defaults=True):
         ):  # A lone surrogate is too rare to look for in every text to classify.
             self.texts = Texts.of(list(map(clean_text, self.texts)))
             return pack(self)
+
+
+def shortened(notes: list[Notes]) -> list[Notes]:
+    """A batch's column of notes."""
+    if not notes or notes.count(notes[0]) < len(notes):
+        return notes
+    return [] if notes[0] == NO_NOTES else notes[:1]
+
+
+def tags_in(notes: Sequence[Notes]) -> list[dict[str, str] | None]:
+    """Each row's tags, or nothing if no row has any."""
+    tags = [own.tags for own in notes]
+    return tags if any(tags) else []
 
 
 def encode_metas(metas: Sequence[Any]) -> bytes:
@@ -152,6 +176,7 @@ class Reply(msgspec.Struct, omit_defaults=True):
 
     `failures` and `outcomes` go by position in the batch, the prediction fields by position in the
     step. `matrix` is float32, `size` x `classes`; with a `matrix_token`, it is under a key of its own.
+    If the model has thresholds, `cuts` holds one for each class.
     """
 
     failures: dict[int, str] = {}
@@ -164,10 +189,18 @@ class Reply(msgspec.Struct, omit_defaults=True):
     explanations: list[dict[str, Any] | None] = []
     ids: list[str | None] = []
     metas: bytes = b""
+    tags: list[dict[str, str] | None] = []
+    multi_label: bool = False
+    cuts: list[float] = []
     inspection: str = ""
 
     def probabilities(self) -> Matrix:
         return np.frombuffer(self.matrix, "<f4").reshape(self.size, len(self.classes))
+
+    def sure(self) -> NDArray[np.bool_]:
+        """Texts x classes: the predicted labels that reach their cut."""
+        matrix = self.probabilities()
+        return said(matrix, multi_label=self.multi_label) & (matrix >= (self.cuts or NEVER))
 
 
 def top_labels(matrix: Matrix) -> tuple[NDArray[np.intp], Matrix]:

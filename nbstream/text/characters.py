@@ -16,19 +16,33 @@ import numpy as np
 from nbstream.core import unicode
 from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.column import Texts
+from nbstream.text.simplifying import simplified
 
-# A tagged character is its code point, its kind << KIND_SHIFT, and perhaps JOINED.
+# A tagged character is its code point, its kind << KIND_SHIFT, and the flags below.
 SPACE, LETTER, MARK, HAN, RARE_HAN, UNSPACED, SYMBOL, PUNCTUATION = range(8)
 CODE_POINT = 0x1FFFFF
 KIND_SHIFT = 24
 JOINED = 1 << 23  # segmentation put this character in one word with the one before
+LATIN, LOOKS_LATIN = 1 << 21, 1 << 22  # It is a letter from a to z, or can stand for one.
 BLANK = ord(" ")
+#: The letter that each digit, sign, and folded Cyrillic or Greek letter is used for in disguise.
+STANDS_FOR = dict(
+    zip(
+        "0134578@$авеікмнорстухѕјһԁԛԝӏαβεηικνορτυχ",
+        "oieastbasabeikmhopctyxsjhdqwlabenikvoptux",
+        strict=True,
+    )
+)
 
 _ENTITY = re.compile(r"&#?[0-9A-Za-z]{1,32};")
-_VARIATION_SELECTOR = re.compile("[\ufe00-\ufe0f\U000e0100-\U000e01ef\u034f]")
+# These are variation selectors, and the marks that strike through, underline or overline a letter.
+_ORNAMENT = re.compile(
+    "[\ufe00-\ufe0f\U000e0100-\U000e01ef\u034f\u0305\u0332-\u0338\u033f\u035f\u0489\u20d2\u20e5\u20eb]"
+)
 _LONGEST_EXPANSION, _PHRASE = 4, ord("\ufffd")
 _SHORT_TEXT = 30
 _JIEBA_RANGE = range(0x4E00, 0x9FD6)
+_ANY_HAN = re.compile("[\u2f00-\u2fd5\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _RARE_HAN = re.compile("[\u3005\u3007\u3400-\u4dbf\u9fd6-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff]")
 
@@ -43,16 +57,18 @@ _expansions_used = 0
 _table_lock = threading.Lock()
 
 
-class _Visible(dict[int, int | None]):
-    """A `str.translate` table that drops invisible format characters.
+class _Visible(dict[int, int | str | None]):
+    """A `str.translate` table that drops invisible characters, and makes Chinese ones simplified.
 
     It also replaces the few characters that stand for a whole phrase, and would multiply a text's size.
     """
 
-    def __missing__(self, code: int) -> int | None:
+    def __missing__(self, code: int) -> int | str | None:
         char = chr(code)
-        if unicode.category(char) == "Cf" or _VARIATION_SELECTOR.match(char):
+        if unicode.category(char) == "Cf" or _ORNAMENT.match(char):
             self[code] = None
+        elif _ANY_HAN.match(char):
+            self[code] = simplified(unicode.decomposed(char))
         else:
             self[code] = code if len(unicode.decomposed(char)) <= _LONGEST_EXPANSION else _PHRASE
         return self[code]
@@ -79,7 +95,9 @@ def _decode_entities(text: str) -> str:
 
 def _fold(text: str) -> str:
     visible = text.translate(_VISIBLE)
-    return unicode.fold(unicode.without_piles(visible) if len(visible) > _SHORT_TEXT else visible)
+    folded = unicode.fold(unicode.without_piles(visible) if len(visible) > _SHORT_TEXT else visible)
+    # Turkish writes the capitals of "ı" and "i" as "I" and "İ", so all four must be one letter.
+    return folded.replace("ı", "i").replace("i\u0307", "i")
 
 
 def _kind(char: str) -> int:
@@ -100,7 +118,8 @@ def _kind(char: str) -> int:
 
 def _tag(char: str) -> int:
     kind = _kind(char)
-    return BLANK if kind == SPACE else ord(char) | kind << KIND_SHIFT
+    flags = LATIN * ("a" <= char <= "z") | LOOKS_LATIN * (char in STANDS_FOR)
+    return BLANK if kind == SPACE else ord(char) | kind << KIND_SHIFT | flags
 
 
 def _add_to_table(code: int) -> None:

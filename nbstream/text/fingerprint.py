@@ -3,36 +3,26 @@
 import numpy as np
 
 from nbstream.core.jit import Array, kernel
-from nbstream.text.characters import BLANK, CODE_POINT, LETTER, MARK, PUNCTUATION, kind_of
+from nbstream.text.characters import CODE_POINT, LETTER, MARK, PUNCTUATION, kind_of
 from nbstream.text.hashing import SEED, mix, word_key
+from nbstream.text.links import begins, is_domain
 from nbstream.text.tokens import Tokens
 
-_HTTP, _HTTPS, _WWW, _RT = (
-    np.array([ord(char) for char in start]) for start in ("http:", "https:", "www.", "rt")
-)
+_RT = np.array([ord("r"), ord("t")])
 _AT, _UNDERSCORE = ord("@"), ord("_")
 _BITS = 62
-
-
-@kernel
-def _begins(chars: Array, at: int, prefix: Array) -> bool:
-    matched = 0
-    while matched < len(prefix) and chars[at + matched] & CODE_POINT == prefix[matched]:
-        matched += 1
-    return matched == len(prefix)
 
 
 @kernel
 def _noise_end(chars: Array, start: int, end: int) -> int:
     """Where the link, mention or "RT" that begins at this token ends, or `start` if it is none."""
     at = start
-    if _begins(chars, at, _HTTP) or _begins(chars, at, _HTTPS) or _begins(chars, at, _WWW):
-        while chars[at] != BLANK and chars[at] & CODE_POINT < 128:
-            at += 1
+    if is_domain(chars, start, end):
+        at = end
     elif at > 0 and chars[at - 1] & CODE_POINT == _AT:
         while LETTER <= kind_of(chars[at]) <= MARK or chars[at] & CODE_POINT == _UNDERSCORE:
             at += 1
-    elif end - start == len(_RT) and _begins(chars, at, _RT):
+    elif end - start == len(_RT) and begins(chars, at, _RT):
         at = end
     return at
 

@@ -7,6 +7,7 @@ import numpy as np
 from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.characters import CODE_POINT
 from nbstream.text.hashing import LONG_GRAM, SEED, SHORT_GRAM, mix, to_key
+from nbstream.text.links import is_domain
 from nbstream.text.tokens import MAX_WORD_LENGTH, Tokens
 
 # A Hangul syllable is up to three letters, a word has two edges, and there are two sizes of gram.
@@ -17,6 +18,9 @@ _KEYS_AT_ONCE = 1 << 16
 _BITS = 21
 _THREE_LETTERS = (1 << 3 * _BITS) - 1
 _WORD_START, _WORD_END = 1, 2
+_ANY_LINK = np.arange(
+    3, 7, dtype=np.int32
+)  # A word of ordinary length, in characters that no token has.
 _ZERO, _NINE = ord("0"), ord("9")
 _SYLLABLES, _SYLLABLES_END = 0xAC00, 0xD7A4
 
@@ -53,7 +57,10 @@ def _letters(chars: Array, start: int, end: int, letters: Array) -> int:
 @kernel
 def _gram_keys(chars: Array, start: int, end: int, letters: Array, out: Array) -> int:
     """Write the keys of a word's grams to `out` and give their number. `letters` is scratch."""
-    size = _letters(chars, start, end, letters)
+    if is_domain(chars, start, end):  # All that sites have in common is that they are linked to.
+        size = _letters(_ANY_LINK, 0, len(_ANY_LINK), letters)
+    else:
+        size = _letters(chars, start, end, letters)
     count = 0
     if _is_dense(letters[1]):  # single characters, and pairs with the edges
         for at in range(1, size):

@@ -52,10 +52,12 @@ def _spell(features: Features, chosen: Array, out: Array) -> int:
     return size
 
 
-def spell(features: Features, chosen: Array) -> bytes:
-    """The names of the features at the positions `chosen`, none of which may come twice."""
+def spell(features: Features, chosen: Array, repeats: int = 1) -> bytes:
+    """The names of the features at the positions `chosen`, none of which may come more than
+    `repeats` times.
+    """
     tokens = features.tokens  # each is in at most a word and two pairs
-    out = np.empty(3 * (tokens.ends - tokens.starts).sum() + 2 * len(chosen), np.int32)
+    out = np.empty(3 * repeats * (tokens.ends - tokens.starts).sum() + 2 * len(chosen), np.int32)
     return decode(out[: _spell(features, chosen, out)]).encode()
 
 

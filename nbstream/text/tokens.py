@@ -14,7 +14,9 @@ from nbstream.text.characters import (
     HAN,
     JOINED,
     KIND_SHIFT,
+    LATIN,
     LETTER,
+    LOOKS_LATIN,
     MARK,
     RARE_HAN,
     UNSPACED,
@@ -23,9 +25,12 @@ from nbstream.text.characters import (
     tagged_characters,
 )
 from nbstream.text.chinese import Segmenter
+from nbstream.text.disguises import FEWEST_SPACED, is_masked, spaced_letters, unmask
 from nbstream.text.hashing import EDGE, WORD, WORD_SEED, mix, to_key, word_key
+from nbstream.text.links import COLON, DOT, link_at
 
 MAX_WORD_LENGTH = 100  # a longer word is known by its beginning
+_MIXED = LATIN | LOOKS_LATIN
 
 
 class Tokens(NamedTuple):
@@ -67,34 +72,75 @@ def _other_token(chars: Array, start: int) -> tuple[int, int]:
 
 
 @kernel
+def _split_text(seed: int, at: int, stop: int, count: int, tokens: Tokens) -> tuple[int, bool]:
+    """Add one text's tokens to the first `count`. Give the new count, and whether it seems to be in disguise.
+
+    A run of letters is hashed as it is scanned, so a token costs one mispredicted branch.
+    """
+    chars, starts, ends, keys, _ = tokens
+    is_disguised = False
+    while at < stop:
+        start, char = at, chars[unsigned(at)]
+        at += 1
+        if char == BLANK:
+            continue
+        if chars[unsigned(at)] & JOINED or kind_of(char) == UNSPACED:
+            end, at = _other_token(chars, start)
+            key = EDGE
+        else:
+            state, goes_on, seen = mix(seed, char & CODE_POINT), _is_letter(char), char
+            while goes_on & _is_letter(chars[unsigned(at)]):
+                state = mix(state, chars[unsigned(at)] & CODE_POINT)
+                seen |= chars[unsigned(at)]
+                at += 1
+            end, key = at, to_key(state, WORD)
+            after, beyond = chars[unsigned(at)], chars[unsigned(min(at + 1, stop - 1))]
+            is_joined = (after != BLANK) & (beyond != BLANK) & (seen & LATIN != 0)
+            # Most tokens pass all these tests, which are summed so that they cost one branch.
+            if (
+                is_joined
+                | (seen & _MIXED == _MIXED)
+                | (end == start + 1) & (beyond & LATIN != 0) & goes_on
+            ):
+                first, last, link_end = (
+                    link_at(chars, start) if after & CODE_POINT in (DOT, COLON) else (0, 0, 0)
+                )
+                if link_end:
+                    start, end, at, key = first, last, link_end, EDGE
+                elif not is_disguised:
+                    is_disguised = _is_disguised(chars, start, end, stop, seen)
+        if key == EDGE or end > start + MAX_WORD_LENGTH:
+            end = min(end, start + MAX_WORD_LENGTH)
+            key = word_key(seed, chars, start, end)
+        token = unsigned(count)
+        starts[token], ends[token], keys[token] = start, end, key
+        count += 1
+        at += chars[unsigned(at)] == BLANK
+    return count, is_disguised
+
+
+@kernel
+def _is_disguised(chars: Array, start: int, end: int, stop: int, seen: int) -> bool:
+    """`seen` has the flags of all the word's characters."""
+    if seen & _MIXED == _MIXED:
+        return is_masked(chars, start, end)
+    if chars[end] & LOOKS_LATIN:  # It is a sign, as in "sh@me".
+        return bool(chars[end + 1] & (LATIN | LOOKS_LATIN) and not link_at(chars, end + 1)[2])
+    return end == start + 1 and spaced_letters(chars, start, min(stop, start + 8)) >= FEWEST_SPACED
+
+
+@kernel
 def _split(seed: int, text_bounds: Array, tokens: Tokens) -> None:
-    """A run of letters is hashed as it is scanned, so a token costs one mispredicted branch."""
-    chars, starts, ends, keys, bounds = tokens
-    count = 0
     for text in range(len(text_bounds) - 1):
-        at, stop = text_bounds[text], text_bounds[text + 1]
-        while at < stop:
-            start, char = at, chars[unsigned(at)]
-            at += 1
-            if char == BLANK:
-                continue
-            if chars[unsigned(at)] & JOINED or kind_of(char) == UNSPACED:
-                end, at = _other_token(chars, start)
-                key = EDGE
-            else:
-                state, goes_on = mix(seed, char & CODE_POINT), _is_letter(char)
-                while goes_on & _is_letter(chars[unsigned(at)]):
-                    state = mix(state, chars[unsigned(at)] & CODE_POINT)
-                    at += 1
-                end, key = at, to_key(state, WORD)
-            if key == EDGE or end > start + MAX_WORD_LENGTH:
-                end = min(end, start + MAX_WORD_LENGTH)
-                key = word_key(seed, chars, start, end)
-            token = unsigned(count)
-            starts[token], ends[token], keys[token] = start, end, key
-            count += 1
-            at += chars[unsigned(at)] == BLANK
-        bounds[text + 1] = count
+        start, stop, is_unmasked = text_bounds[text], text_bounds[text + 1], False
+        while True:
+            tokens.bounds[text + 1], is_disguised = _split_text(
+                seed, start, stop, tokens.bounds[text], tokens
+            )
+            if is_unmasked or not is_disguised:
+                break
+            unmask(tokens.chars, start, stop)
+            is_unmasked = True
 
 
 def _whole_word_keys(words: Sequence[str]) -> Array:

@@ -12,6 +12,7 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_l
 from nbstream import __version__
 from nbstream.client.api import Client
 from nbstream.core import errors
+from nbstream.core.reports import Report
 from nbstream.web.bodies import Problem, RowProblem
 from nbstream.web.guard import Guard
 from nbstream.web.metrics import Metrics
@@ -38,7 +39,7 @@ async def _answer_error(_request: Request, error: Exception) -> Response:
         problem.rows = [
             RowProblem(position=f.position, reason=f.reason) for f in error.failures[:_ROWS_NAMED]
         ]
-        problem.report = error.result if isinstance(error.result, dict) else None
+        problem.report = error.result.model_dump() if isinstance(error.result, Report) else None
     status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
     headers = {"Retry-After": "1"} if status in (429, 503) else None
     return Response(problem.model_dump_json(exclude_none=True), status, headers, "application/json")

@@ -24,7 +24,21 @@ class Item(BaseModel):
         description="May be left out if an id and a label are given.",
     )
     label: str | float | bool | None = None
+    labels: list[str | float | bool] | None = Field(
+        default=None, description="All that apply, for a multi-label model."
+    )
     meta: Any = Field(default=None, description="Comes back with the prediction.")
+    tags: dict[str, str | float | bool] | None = Field(
+        default=None, description="Stored with the text."
+    )
+    by: str | None = Field(default=None, description="Who gave the label.")
+    time: str | float | None = Field(default=None, description="When the text was written.")
+    version: str | None = Field(
+        default=None, description="A label without a text holds only for this version."
+    )
+    if_unlabelled: bool = Field(
+        default=False, description="Fail rather than replace another person's label."
+    )
 
 
 class PredictionBody(BaseModel):
@@ -35,6 +49,9 @@ class PredictionBody(BaseModel):
     reason: str | None = Field(default=None, description="Why there is no label.")
     meta: Any = None
     explanation: dict[str, Any] | None = None
+    labels: list[str] | None = Field(default=None, description="From a multi-label model.")
+    sure: bool | list[str] | None = Field(default=None, description="From a model with thresholds.")
+    tags: dict[str, str] | None = None
 
 
 class PredictionsBody(BaseModel):

@@ -5,13 +5,13 @@ from functools import lru_cache, partial
 from typing import Annotated, Any
 
 import msgspec
-from fastapi import APIRouter, Path, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from nbstream.client.api import Client
+from nbstream.client.asynchronous import AsyncClient
 from nbstream.core.errors import InputError
 from nbstream.core.reports import (
-    ForgetReport,
     Inspection,
     LearnReport,
     PushReport,
@@ -20,12 +20,10 @@ from nbstream.core.reports import (
 )
 from nbstream.core.settings import Settings
 from nbstream.integrations import label_studio
-from nbstream.web import bodies, coalescing
-
-Model = Annotated[str, Path(examples=["default"])]
+from nbstream.web import bodies
+from nbstream.web.curating import Model, add_curating_routes
 
 _STUDIO = "/{model}/label-studio"
-_explaining = partial(coalescing.classify, explain=True)
 
 
 def _json(body: Any, status: int = 200) -> Response:
@@ -38,7 +36,8 @@ def model_routes(root: Client) -> APIRouter:
         "4XX": {"model": bodies.Problem, "description": refusals},
         503: {"model": bodies.Problem, "description": "Redis or the workers are away."},
     }
-    router, coalescer = APIRouter(prefix="/v1/models", responses=problems), coalescing.Coalescer()
+    router = APIRouter(prefix="/v1/models", responses=problems)
+    async_for = lru_cache(maxsize=256)(AsyncClient.serving(root).using)
     client_for = lru_cache(maxsize=256)(root.using)
 
     @router.post(
@@ -49,11 +48,8 @@ def model_routes(root: Client) -> APIRouter:
     async def classify(model: Model, request: Request, explain: bool = False) -> Response:
         """Classify texts. One with an id is remembered, so that its label alone can follow."""
         rows = await bodies.rows_body(request, texts_only=True)
-        return _json(
-            await coalescer.do(
-                client_for(model), _explaining if explain else coalescing.classify, rows
-            )
-        )
+        predictions = await async_for(model).classify_rows(rows, explain=explain)
+        return _json({"predictions": predictions.to_encode()})
 
     @router.post(
         "/{model}/learn",
@@ -64,9 +60,8 @@ def model_routes(root: Client) -> APIRouter:
     )
     async def learn(model: Model, request: Request) -> Response:
         """Learn labelled rows, and answer once they count."""
-        return _json(
-            await coalescer.do(client_for(model), coalescing.learn, await bodies.rows_body(request))
-        )
+        report = await async_for(model).learn_rows(await bodies.rows_body(request))
+        return _json(report.model_dump())
 
     @router.post(
         "/{model}/push",
@@ -76,15 +71,10 @@ def model_routes(root: Client) -> APIRouter:
     )
     async def push(model: Model, request: Request) -> Response:
         """Queue rows without waiting: labelled ones are learned, the others classified for `results`."""
-        return _json(
-            await coalescer.do(client_for(model), coalescing.push, await bodies.rows_body(request)),
-            202,
-        )
+        report = await async_for(model).push_rows(await bodies.rows_body(request))
+        return _json(report.model_dump(), 202)
 
-    @router.delete("/{model}/texts/{id:path}")
-    def forget(model: Model, id: str) -> ForgetReport:
-        """Remove a text as if it had never been learned."""
-        return client_for(model).forget([id])
+    add_curating_routes(router, client_for)
 
     @router.post(
         "/{model}/rebuild",

@@ -1,6 +1,6 @@
 """Turn the entries that other programs push onto an inbox into batches."""
 
-from nbstream.core.admission import teaches_nothing
+from nbstream.core.admission import have_several_labels, teaches_nothing
 from nbstream.core.errors import InputError
 from nbstream.core.mixing import split_mixed
 from nbstream.core.reports import FailedRow
@@ -34,7 +34,9 @@ class Inbox:
             )
             batches.append((header, packed))
         if not models.generation_of(self._connection, self._model):
-            models.create(self._connection, self._model, Settings())
+            models.create(
+                self._connection, self._model, Settings(multi_label=have_several_labels(rows))
+            )
         return inboxes.take(self._connection, self._model, peeked, batches, unreadable)
 
 

@@ -265,7 +265,7 @@ def test_a_list_gives_the_rows_that_a_generator_does(items):
         by_name = [kind([item.get(name) for item in items]) for name in ("text", "label", "id")]
         rows = [
             *columns.canonical_rows(kind(items), observer),
-            *columns.labelled_rows(*by_name, observer),
+            *columns.labelled_rows(*by_name[:2], observer, by_name[2]),
         ]
         return rows, observer.failures
 

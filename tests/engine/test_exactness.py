@@ -25,7 +25,7 @@ from tests.support import (
     stored_ledger,
 )
 
-texts = st.lists(st.sampled_from(["a", "b", "c", "dd"]), min_size=1, max_size=4).map(" ".join)
+texts = st.lists(st.sampled_from(["aa", "bb", "cc", "dd"]), min_size=1, max_size=4).map(" ".join)
 labels, ids = st.sampled_from("xyz"), st.sampled_from("123456")
 rows = st.builds(make_row, texts | st.none(), labels, ids) | ids.map(
     lambda id: Row("forget", None, id=id)

@@ -106,7 +106,7 @@ def test_a_strict_holdout_is_kept_but_not_counted(nb):
     assert stats.holdout.n == 100
     assert (
         sum(
-            name.startswith("s0n") and " " not in name
+            name.startswith("s0") and " " not in name
             for own in stored_counts(nb).values()
             for name in own
         )

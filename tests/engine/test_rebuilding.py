@@ -82,7 +82,7 @@ def test_it_goes_on_after_redis_restarts_and_its_caller_has_gone(server, alone):
         alone.learn(texts, labels)
         server.redis.config_set("appendfsync", "always")
         rebuilds.begin(
-            alone.link.connection, model_of(alone), nbstream.Settings(algorithm="complement")
+            alone.link.connection, model_of(alone), nbstream.Settings(algorithm="complement"), {}
         )
         wait_until(lambda: rebuilds.current(alone.link.connection, "default").cursor.fields > 1000)
         server.kill()

@@ -2,6 +2,7 @@
 
 import copy
 import json
+import re
 from concurrent.futures import ThreadPoolExecutor
 
 import httpx
@@ -78,7 +79,25 @@ def test_of_several_annotations_the_latest_left_teaches(send, nb):
     assert nb.stats().labels == {"Spam": 1}
 
 
-def test_an_annotation_with_two_choices_is_kept_as_failed(send, nb):
+def test_multiple_choices(send, nb):
+    event, request = copy.deepcopy(CREATED), copy.deepcopy(RECORDED["predict"])
+    for holder in (event["project"], request):
+        holder["label_config"] = re.sub(
+            "<Choices",
+            '<Choices choice="multiple"',
+            re.sub(r' choice="[\w-]+"', "", holder["label_config"]),
+        )
+    send(event)
+    assert nb.settings().multi_label
+    event["annotation"]["result"][0]["value"]["choices"] = ["Ham", "Spam"]
+    send(event)
+    assert [text.labels for text in nb.texts()] == [["Ham", "Spam"]]
+    [answer] = send(request, "predict")["results"]
+    assert answer["result"][0]["value"]["choices"] == ["Ham", "Spam"]
+
+
+def test_two_choices_for_a_model_of_one_label_a_text_are_kept_as_failed(send, nb):
+    nb.learn(["lunch"], ["ham"])
     event = copy.deepcopy(CREATED)
     event["annotation"]["result"][0]["value"]["choices"] = ["Ham", "Spam"]
     send(event)

@@ -125,7 +125,7 @@ def test_leaving_a_text_out_equals_never_learning_it():
     whole = train(Settings(), [texts[0], *texts], [labels[0], *labels])
     without = train(Settings(), texts[1:], labels[1:])
     without.shares = whole.shares
-    features, label = whole.features(texts[:1]), np.array([whole.labels.index(labels[0])])
+    features, label = whole.features(texts[:1]), np.array([whole.labels]) == labels[0]
     left_out = leaving_out.LeavingOut(whole).signals(features, label, np.array([2]))[0][..., :-1]
     never = leaving_out.LeavingOut(without).signals(features, label, np.array([0]))[0][..., :-1]
     assert left_out == pytest.approx(never, abs=1e-5)
@@ -149,7 +149,7 @@ def test_cached_weights_follow_the_counts(monkeypatch):
     texts, labels = generated(440)
     live, whole = train(Settings(), texts[:400], labels[:400]), train(Settings(), texts, labels)
     features = live.features(texts[380:])
-    stale, blend = live.probabilities(features), live._blend
+    stale, blend = live.probabilities(features), live.algorithm.summary.blend
     more = tally(Settings(), live.tokeniser(texts[400:]), labels[400:])
     live.counts.store(live.counts.after(more.changes, more.keys))
     for model in (live, whole):

@@ -81,7 +81,7 @@ def probabilities(texts, labels, blend, text):
 
 @pytest.mark.parametrize("width", [2, 3, 5, 12])
 def test_the_kernels_give_the_references_probabilities(width):
-    rng, names = random.Random(width), [f"l{number}" for number in range(width)]
+    rng, names = random.Random(width), [f"l{letter}" for letter in "abcdefghijkl"[:width]]
     texts, labels = generated(80, labels=names)
 
     def numbers(count):
@@ -92,7 +92,7 @@ def test_the_kernels_give_the_references_probabilities(width):
     )
     model = train(Settings(), texts, labels)
     model.update(tally(Settings(), model.tokeniser(texts), labels).labels, blend)
-    unseen = [*generated(10, seed=1, labels=names)[0], "w1 w1 a unheardof l0"]
+    unseen = [*generated(10, seed=1, labels=names)[0], "w1 w1 a unheardof la"]
     for text, found in zip(
         unseen, model.probabilities(model.features(unseen)).tolist(), strict=True
     ):

@@ -159,8 +159,8 @@ def test_a_case_is_read_rightly(name, options, expected):
         ("neg.txt", {"labels_file": str(CASES / "fasttext.txt")}, "ends after 3 rows"),
         ("ids-a.jsonl ids-b.jsonl", {}, "row numbers.*--id-field none"),
         *(
-            (f"multi-{kind}", {}, "several labels|2 labels")
-            for kind in ("choices.csv", "comma.tsv", "hash.csv", "list.csv")
+            (f"multi-{kind}", {}, "several labels.*--label-separator")
+            for kind in ("comma.tsv", "hash.csv")
         ),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -168,6 +168,14 @@ def test_a_case_is_read_rightly(name, options, expected):
 def test_a_case_is_refused_with_its_cause(names, options, message):
     with pytest.raises(InputError, match=message):
         rows_of(*names.split(), **options)
+
+
+@pytest.mark.parametrize(
+    ("kind", "separator"), [("choices.csv", None), ("list.csv", None), ("hash.csv", "#")]
+)
+def test_a_case_has_several_labels_a_text(kind, separator):
+    labels = [label for _, label in rows_of(f"multi-{kind}", label_separator=separator)]
+    assert labels == ["\tdamage\tdelivery", "\tdelivery", "\tdamage"]
 
 
 @pytest.mark.parametrize(

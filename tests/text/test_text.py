@@ -51,11 +51,21 @@ def words(text, **settings):
             "\U00010d50 \ua7cb",
             ["\U00010d50", "\ua7cb"],
         ),  # These capitals came after the case folding.
-        ("ΟΔΌΣ İ ǅ ﬁ ﷺ", ["οδόσ", "i̇", "dž", "fi", "\ufffd"]),
+        ("ΟΔΌΣ İ ǅ ﬁ ﷺ", ["οδόσ", "i", "dž", "fi", "\ufffd"]),
         ("小明硕士毕业于中国科学院计算所", ["小明", "硕士", "毕业", "于", "中国科学院", "计算所"]),
         ("他来到了网易杭研大厦", ["他", "来到", "了", "网易", "杭研", "大厦"]),
         ("لا أحب هذا", ["لا", "أحب", "هذا"]),
         ("q" + "\u0316" * 500 + "x", ["q" + "\u0316" * 30 + "x"]),
+        ("怎么 乾隆 這裡 後來 怎麼", ["怎么", "乾隆", "这里", "后来", "怎么"]),
+        ("SIKICI sıkıcı İyi", ["sikici", "sikici", "iyi"]),
+        (
+            "see https://www.BBC.co.uk/news/x?a=1 or bbc.com, ok",
+            ["see", "bbc.co.uk", "or", "bbc.com", ",", "ok"],
+        ),
+        ("f r e e  p.i.l.l.s n\u0336o\u0336w\u0336", ["free", "pills", "now"]),
+        ("fr3e c4sh 4ll d4y", ["free", "cash", "all", "day"]),
+        ("ch\u0435ap mp3 5G @us3r привет", ["cheap", "mp3", "5g", "@", "us3r", "привет"]),
+        ("it's a U.S. thing", ["it", "'", "s", "a", "u", ".", "s", ".", "thing"]),
         ("x" * 500 + " y", ["x" * 100, "y"]),
     ],
 )
@@ -95,7 +105,7 @@ def test_a_text_is_counted_alike_in_any_batch(texts):
 def test_segmentation_is_jiebas(data):
     jieba = pytest.importorskip("jieba")
     texts = load("waimai_10k", "test")[0] + load("thucnews_headlines", "test")[0]
-    runs = re.findall("[\u4e00-\u9fd5]+", " ".join(texts))
+    runs = re.findall("[\u4e00-\u9fd5]+", normalise(" ".join(texts)))
     pairs = zip(PLAIN.words(runs), map(jieba.lcut, runs), strict=True)
     differing = [(ours, theirs) for ours, theirs in pairs if ours != theirs]
     # The same words in two orders are equally likely, and rounding breaks the tie.

@@ -7,7 +7,8 @@ import numpy as np
 
 from nbstream.core.jit import Array
 from nbstream.core.settings import Settings
-from nbstream.model.blend import Blend
+from nbstream.model import clues
+from nbstream.model.blend import Blend, rounded, softmax
 from nbstream.text.features import Features, every_word
 from nbstream.text.tokens import Tokens
 
@@ -60,3 +61,19 @@ class Algorithm(ABC):
     @abstractmethod
     def bias(self, known: Array, words: Array) -> Array:
         """Each text's score per label before its features speak."""
+
+    def shares(self, texts: Array, words: Array) -> tuple[Array, Array]:
+        """Each label's share of the texts and, rounded, of the words."""
+        shares = rounded((words + 1) / (words + 1).sum())
+        return texts / texts.sum(), shares / shares.sum()
+
+    def probabilities(self, scores: Array) -> Array:
+        return softmax(scores)
+
+    def clue_signals(self, counts: Array) -> Array:
+        """Texts x labels x signals, from the counts of their clues as texts x features x labels."""
+        return clues.lifts(counts, counts.sum(axis=2, keepdims=True), self.summary.priors)
+
+    def clue_trust(self, signals: int) -> Array:
+        """The weights of those signals, as labels x signals. They are zero until a fit has found them."""
+        return np.tile(self.summary.blend.clues or np.zeros(signals), (len(self.summary.labels), 1))

@@ -11,7 +11,7 @@ class Complement(Algorithm):
 
     >>> from nbstream import Settings
     >>> from nbstream.model.offline import train
-    >>> model = train(Settings(algorithm="complement"), ["a a b", "c"], ["x", "y"])
+    >>> model = train(Settings(algorithm="complement"), ["aa aa b", "c"], ["x", "y"])
     >>> model.probabilities(model.features(["c"])).round(3).tolist()
     [[0.25, 0.75]]
     """

@@ -11,8 +11,8 @@ class Multinomial(Algorithm):
 
     >>> from nbstream import Settings
     >>> from nbstream.model.offline import train
-    >>> model = train(Settings(algorithm="multinomial"), ["a a b", "c"], ["x", "y"])
-    >>> model.probabilities(model.features(["a"])).round(3).tolist()
+    >>> model = train(Settings(algorithm="multinomial"), ["aa aa b", "c"], ["x", "y"])
+    >>> model.probabilities(model.features(["aa"])).round(3).tolist()
     [[0.667, 0.333]]
     """
 

@@ -3,35 +3,35 @@
 import asyncio
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import Any
-
-from starlette.concurrency import run_in_threadpool
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import chain
+from typing import Any, TypeVar
 
 from nbstream.client.api import Client
-from nbstream.client.predictions import Prediction
+from nbstream.client.predictions import Predictions
 from nbstream.core.admission import admitted
 from nbstream.core.errors import Failure, InputError, RowError
 from nbstream.core.observer import Observer
 from nbstream.core.reports import LearnReport, PushReport
 from nbstream.core.rows import Row
 
+Result = TypeVar("Result")
 #: Does the rows of several requests at once, and gives each its answer or its error.
 Work = Callable[[Client, list[list[Row]]], list[Any]]
 
-_SMALL_REQUEST_ROWS = 100
+SMALL_REQUEST_ROWS = 100
+_MOST_THREADS = 40
 
 
-def classify(client: Client, requests: list[list[Row]], *, explain: bool = False) -> list[Any]:
-    """A text that fails gets a null label with the reason."""
-    rows, made = [row for request in requests for row in request], list[Prediction]()
-    client.classify_rows(
-        rows, Observer(), lambda _, found: made.extend(found.to_encode()), explain=explain
-    )
-    answers, first = [], 0
-    for request in requests:
-        answers.append({"predictions": made[first : first + len(request)]})
-        first += len(request)
-    return answers
+def classify(
+    client: Client, requests: list[list[Row]], *, explain: bool = False
+) -> list[Predictions]:
+    together = client.classify_together(list(chain(*requests)), explain=explain)
+    return list(together.parts(map(len, requests)))
+
+
+explain = partial(classify, explain=True)
 
 
 class _Requests(Observer):
@@ -39,7 +39,7 @@ class _Requests(Observer):
 
     def __init__(self, client: Client, requests: list[list[Row]], *, mixed: bool) -> None:
         super().__init__()
-        guard = client.label_guard()
+        guard = client.label_guard(requests[0])
         self.counters = [Counter[str]() for _ in requests]
         self.failed: list[list[Failure]] = [[] for _ in requests]
         self.rows: list[Row] = []
@@ -65,7 +65,7 @@ class _Requests(Observer):
             self.counters[int(row.source or 0)][outcome] += 1
 
     def answers(self, kind: type[LearnReport | PushReport]) -> list[Any]:
-        reports = [kind.model_validate(counters).model_dump() for counters in self.counters]
+        reports = [kind.model_validate(counters) for counters in self.counters]
         return [
             self.refusals.get(number) or (RowError(failed, report) if failed else report)
             for number, (report, failed) in enumerate(zip(reports, self.failed, strict=True))
@@ -87,13 +87,22 @@ def push(client: Client, requests: list[list[Row]]) -> list[Any]:
 class Coalescer:
     """While one group of requests is being done, the next gathers. A lone request waits for nothing."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, refuses_at_once: bool = False) -> None:
+        """If it `refuses_at_once`, a request does not wait for room in the queues."""
+        self._refuses_at_once, self._threads = (
+            refuses_at_once,
+            ThreadPoolExecutor(_MOST_THREADS, "nbstream"),
+        )
         self._gathering: dict[object, list[tuple[list[Row], asyncio.Future[Any]]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 
+    async def in_thread(self, call: Callable[[], Result]) -> Result:
+        """The loop's own few threads stay free for the program."""
+        return await asyncio.get_running_loop().run_in_executor(self._threads, call)
+
     async def do(self, client: Client, work: Work, rows: list[Row]) -> Any:
-        if len(rows) > _SMALL_REQUEST_ROWS:
-            [answer] = await _attempt(client, work, [rows])
+        if len(rows) > SMALL_REQUEST_ROWS:
+            [answer] = await self._attempt(client, work, [rows])
         else:
             # Unread results refuse unlabelled rows only, so those must not share with labelled ones.
             key = (
@@ -115,15 +124,18 @@ class Coalescer:
     async def _drain(self, key: object, client: Client, work: Work) -> None:
         while group := self._gathering[key]:
             self._gathering[key] = []
-            answers = await _attempt(client, work, [rows for rows, _ in group])
+            answers = await self._attempt(client, work, [rows for rows, _ in group])
             for (_, future), answer in zip(group, answers, strict=True):
                 if not future.done():
                     future.set_result(answer)
         del self._gathering[key]
 
-
-async def _attempt(client: Client, work: Work, requests: list[list[Row]]) -> list[Any]:
-    try:
-        return await run_in_threadpool(work, client.for_one_request(), requests)
-    except Exception as error:  # noqa: BLE001  # each request raises it
-        return [error] * len(requests)
+    async def _attempt(self, client: Client, work: Work, requests: list[list[Row]]) -> list[Any]:
+        try:
+            return await self.in_thread(
+                partial(
+                    work, client.for_one_request() if self._refuses_at_once else client, requests
+                )
+            )
+        except Exception as error:  # noqa: BLE001  # Each request raises it.
+            return [error] * len(requests)
