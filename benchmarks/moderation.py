@@ -24,7 +24,7 @@ def accuracy(client: Client, texts: list[str], labels: list[str], tags: object =
 def sure_figures(
     client: Client, texts: list[str], labels: list[str]
 ) -> Iterator[tuple[int, int, int]]:
-    """For each label: how many predictions are sure, are right, and are taken by the best cut in hindsight."""
+    """For each label: its sure predictions, the right ones, and those of the best cut in hindsight."""
     found = client.classify(texts)
     said, sure, confidence = np.array(found.labels), np.array(found.sure), found.matrix.max(axis=1)
     for label in found.classes:

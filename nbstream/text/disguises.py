@@ -65,7 +65,10 @@ def spaced_letters(chars: Array, start: int, stop: int) -> int:
 
 @kernel
 def is_masked(chars: Array, start: int, end: int) -> bool:
-    """Whether a word has a stand-in between Latin letters, or a foreign look-alike beside one. "mp3" has not."""
+    """Whether a word has a stand-in between Latin letters, or a foreign look-alike beside one.
+
+    "mp3" has not.
+    """
     if start and chars[start - 1] & CODE_POINT in (
         _AT,
         _UNDERSCORE,

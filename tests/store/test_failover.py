@@ -3,6 +3,7 @@
 import os
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from threading import Event, Thread
 
 import pytest
@@ -52,6 +53,12 @@ class Stream(Thread):
         self.client.learn(texts, labels)
         assert stored_counts(self.client) == reference_counts(zip(texts, labels, strict=True))
         assert self.client.failed() == []
+
+
+def answers(server, *command):
+    """Sentinel cuts every client off when it changes a server's role."""
+    with suppress(redis.ConnectionError):
+        return server.redis.execute_command(*command)
 
 
 def in_step(replica):
@@ -144,10 +151,10 @@ def test_failovers_through_sentinel(pair, tmp_path):
             if number % 2:
                 primary.start()
             primary, replica = replica, primary
-            primary.redis.ping()
+            wait_until(partial(answers, primary, "PING"))
             stream.await_parts(20)
             if number + 1 < FAILOVERS:  # Sentinel would do this too, after some ten seconds.
-                replica.redis.replicaof("127.0.0.1", primary.port)
+                wait_until(partial(answers, replica, "REPLICAOF", "127.0.0.1", primary.port))
         stream.assert_exact()
         assert workers.processes() == processes
 
