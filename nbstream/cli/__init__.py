@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from nbstream import __version__
-from nbstream.cli import curating, demo, evaluating, inspect, managing, serving, texts
+from nbstream.cli import curating, demo, evaluating, inspect, managing, serving, streaming, texts
 from nbstream.cli.common import say, server_options
 from nbstream.core.errors import NbstreamError
 
@@ -58,6 +58,7 @@ def _tune_for_batches() -> None:
         *(managing.create, managing.rebuild),
         *(texts.learn, texts.classify, texts.push, texts.results),
         *(curating.thresholds, curating.texts, curating.undo, curating.forget, curating.rename),
+        *(streaming.follow, streaming.trends),
         *(inspect.inspect, inspect.stats, evaluating.evaluate),
         *(serving.worker, serving.serve, serving.up),
         *(managing.check, managing.failed, managing.export, managing.import_),

@@ -1,5 +1,6 @@
 """Reports as tables for people."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from rich import box
@@ -8,7 +9,15 @@ from rich.table import Table
 from rich.text import Text
 
 from nbstream.cli.common import counted, plain
-from nbstream.core.reports import Evaluation, Inspection, LearnedText, Scores, Stats, Thresholds
+from nbstream.core.reports import (
+    Evaluation,
+    Inspection,
+    LearnedText,
+    Scores,
+    Stats,
+    Thresholds,
+    Trend,
+)
 
 _WIDEST_MATRIX = 12
 _PIPED_WIDTH = 400
@@ -124,6 +133,24 @@ def thresholds(found: Thresholds) -> RenderableType:
     )
     header = ["label", "target", "cut", "precision", "recall", "left for review"]
     return Group(table(header, rows), "", f"{found.review:.1%} of all texts get no sure label.")
+
+
+def trends(found: Sequence[Trend]) -> RenderableType:
+    """The commonest labels' corrected shares."""
+    totals = Counter[str]()
+    for trend in found:
+        totals.update(trend.predicted)
+    labels = sorted(label for label, _ in totals.most_common(_WIDEST_MATRIX // 2))
+    rows = (
+        (
+            own.start,
+            own.group or "all",
+            own.texts,
+            *(f"{own.shares.get(label, 0):.0%}" for label in labels),
+        )
+        for own in found
+    )
+    return table(["start", "group", "texts", *labels], rows, left=2)
 
 
 def learned_texts(found: Sequence[LearnedText]) -> RenderableType:

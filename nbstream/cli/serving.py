@@ -35,12 +35,12 @@ _host_option = click.option(
     default="127.0.0.1",
     help="Any but loopback needs NBSTREAM_TOKEN [default: 127.0.0.1].",
 )
-_port_option = click.option(
+port_option = click.option(
     "--port", type=click.IntRange(0, 65535), default=8000, help="[default: 8000]"
 )
 
 
-def _stop_signal() -> threading.Event:
+def stop_signal() -> threading.Event:
     stop = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # as under nohup
@@ -80,7 +80,7 @@ def workers_in_background(
 @server_options
 def worker(count: int, megabytes: float | None, burst: bool) -> None:
     """Run workers, restarting any that dies or is stuck."""
-    stop = _stop_signal()
+    stop = stop_signal()
     with (
         connected(brings_workers=True) as client,
         _supervisor(client, count, megabytes, burst=burst) as supervisor,
@@ -90,14 +90,14 @@ def worker(count: int, megabytes: float | None, burst: bool) -> None:
 
 @click.command()
 @_host_option
-@_port_option
+@port_option
 @server_options
 def serve(host: str, port: int) -> None:
     """Serve the HTTP API and the dashboard."""
     from nbstream.web.server import Listener
 
     with Listener(host, port, os.environ.get("NBSTREAM_TOKEN")) as listener, connected() as client:
-        stop = _stop_signal()
+        stop = stop_signal()
         say(f"Dashboard and API at {listener.url}")
         listener.serve(client, stop)
 
@@ -106,7 +106,7 @@ def serve(host: str, port: int) -> None:
 @_count_option
 @_memory_option
 @_host_option
-@_port_option
+@port_option
 @server_options
 def up(count: int, megabytes: float | None, host: str, port: int) -> None:
     """Run the server, workers and `serve` together."""
@@ -116,7 +116,7 @@ def up(count: int, megabytes: float | None, host: str, port: int) -> None:
         Listener(host, port, os.environ.get("NBSTREAM_TOKEN")) as listener,
         connected(brings_workers=True) as client,
     ):
-        stop = _stop_signal()
+        stop = stop_signal()
         with workers_in_background(client, count, megabytes):
             say(f"Inbox: RPUSH {client.inbox_address()}")
             say(f"Dashboard and API at {listener.url}")

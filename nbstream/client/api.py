@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sized
 from pathlib import Path
 from typing import Any, Self
 
-from nbstream.client import backup, columns, pushing, rebuilding, sending
+from nbstream.client import backup, columns, pushing, rebuilding, reviewing, sending
 from nbstream.client.curating import CuratingClient
 from nbstream.client.link import Link
 from nbstream.client.location import locate, model_name
@@ -13,8 +13,10 @@ from nbstream.client.predictions import Prediction, Predictions
 from nbstream.client.results import ResultReader
 from nbstream.client.rows_client import explained
 from nbstream.client.stats import read_stats
+from nbstream.client.trends import read_trends
 from nbstream.core import defaults
 from nbstream.core.errors import MissingModelError, ModelError
+from nbstream.core.notes import short_string
 from nbstream.core.observer import Observer
 from nbstream.core.reports import (
     CheckReport,
@@ -24,10 +26,11 @@ from nbstream.core.reports import (
     PushReport,
     ReviewItem,
     Stats,
+    Trend,
 )
-from nbstream.core.rows import Row, make_row
+from nbstream.core.rows import Row, clean_id, make_row
 from nbstream.core.settings import Settings
-from nbstream.store import errors, ledger, models, remembered, results, wire
+from nbstream.store import errors, ledger, models, results, wire
 from nbstream.store.failed import Failures
 from nbstream.store.models import Model
 
@@ -191,16 +194,35 @@ class Client(CuratingClient):
         return Inspection.model_validate_json(replies[0].inspection)
 
     @explained
-    def review(self, limit: int = 20) -> list[ReviewItem]:
+    def review(
+        self, limit: int = 20, *, by: str | None = None, skip: Iterable[Any] = ()
+    ) -> list[ReviewItem]:
         """Recent predictions worth a label: the least sure, mixed with a random audit sample.
+
+        A moderator who is named in `by` holds their items for five minutes, or until they ask again.
 
         >>> _ = nb.classify(["this phone"], ids=["c1"])
         >>> [(item.id, item.text) for item in nb.review()]
         [('c1', 'this phone')]
         """
-        model = self._find()
-        renamed = model.former_names(self.label_guard().names) if model and model.renamed else {}
-        return remembered.review(self._connection, self.model, limit, renamed)
+        model, skipped = self._find(), {clean_id(own) or "" for own in columns.column(skip, "skip")}
+        return (
+            reviewing.review(self._connection, model, limit, short_string(by, "`by`"), skipped)
+            if model
+            else []
+        )
+
+    @explained
+    def trends(
+        self, per: str | None = None, every: str | float = "1h", since: Any = None
+    ) -> list[Trend]:
+        """The predictions for texts that were pushed or had an id, by period and perhaps `per` tag.
+
+        >>> _ = nb.classify(["love it"], ids=["c1"], tags=[{"brand": "acme"}])
+        >>> [(trend.group, trend.predicted) for trend in nb.trends(per="brand")]
+        [('acme', {'bad': 0, 'good': 1})]
+        """
+        return read_trends(self._connection, self._require(), per, every, since)
 
     @explained
     def check(self) -> CheckReport:

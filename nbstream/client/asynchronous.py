@@ -186,6 +186,8 @@ class AsyncClient:
     undo = _awaited(Client.undo)
     forget = _awaited(Client.forget)
     rename = _awaited(Client.rename)
+    curves = _awaited(Client.curves)
+    trends = _awaited(Client.trends)
     stats = _awaited(Client.stats)
     inspect = _awaited(Client.inspect)
     review = _awaited(Client.review)

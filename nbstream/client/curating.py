@@ -10,10 +10,10 @@ from nbstream.core.errors import InputError
 from nbstream.core.labels import as_given, clean_label, label_key, respelled
 from nbstream.core.notes import Notes
 from nbstream.core.observer import Observer
-from nbstream.core.reports import ForgetReport, LearnedText, Report, Thresholds, UndoReport
+from nbstream.core.reports import Curves, ForgetReport, LearnedText, Report, Thresholds, UndoReport
 from nbstream.core.rows import Row, clean_id
 from nbstream.model.cuts import clean_targets
-from nbstream.store import models, thresholds, wire
+from nbstream.store import models, thresholds, trends, wire
 
 Outcomes = TypeVar("Outcomes", bound=Report)
 #: Is told how many texts are about to change, and may raise to stop that.
@@ -42,6 +42,19 @@ class CuratingClient(RowsClient):
         return fit.cuts.report(
             {label_key(label): target for label, target in fit.targets.items()}, names
         )
+
+    @explained
+    def curves(self) -> Curves:
+        """Each label's precision and recall at some of its possible cuts. Learning waits meanwhile.
+
+        >>> nb.curves().labels  # A label's only text cannot be held out.
+        {}
+        """
+        self._require()
+        replies = self._submitter.replies(
+            self._submitter.submit("learn", wire.Batch.of([], curves=True), awaited=True)
+        )
+        return Curves.model_validate_json(replies[-1].inspection or "{}")
 
     @explained
     def texts(
@@ -139,7 +152,10 @@ class CuratingClient(RowsClient):
             ids = selecting.every_copy(self._connection, self._require(), wanted)
         rows = list(columns.forgetting_rows(columns.column(ids, "ids"), observer))
         observer.raise_failures()
-        return self._edit(rows, ForgetReport, confirm)
+        report = self._edit(rows, ForgetReport, confirm)
+        if len(wanted.tags) == 1 and not wanted.label:  # The tag's value may be a person's name.
+            trends.forget(self._connection, self.model, wanted.tags)
+        return report
 
     @explained
     def rename(self, old: Any, new: Any, *, confirm: Confirm = bool) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
 from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
@@ -14,7 +14,7 @@ from nbstream.client.predictions import Prediction, Predictions
 from nbstream.client.pushing import Pusher
 from nbstream.client.results import ResultReader
 from nbstream.client.spool import Spool, scattered
-from nbstream.client.submitter import Submitter
+from nbstream.client.submitter import Submitter, UnreadResultsError
 from nbstream.core.admission import admitted, first_of, have_several_labels
 from nbstream.core.errors import MissingModelError
 from nbstream.core.labels import LabelGuard
@@ -33,6 +33,8 @@ from nbstream.store import (
     ledger,
     models,
     remembered,
+    trends,
+    wire,
 )
 from nbstream.store.annotations import Annotations
 from nbstream.store.models import Model
@@ -193,6 +195,33 @@ class RowsClient:
                 if entry.text in found:
                     found[entry.text].add(identifier)
         return found
+
+    @explained
+    def trend_tags(self) -> list[str]:
+        """The tags that texts have lately had."""
+        return trends.tags(self._connection, self.model)
+
+    @explained
+    def bookmark(self, feed: str) -> str:
+        """What came with the last posts that were pushed from this feed."""
+        return batches.bookmark(self._connection, self.model, feed)
+
+    @explained
+    def push_posts(self, rows: list[Row], feed: str, bookmark: str) -> bool:
+        """Queue texts to classify and, in the same step, note how far they take a feed.
+
+        While too many results are unread, these get none, and this gives False.
+        """
+        submitter, batch = replace(self._submitter, timeout=0), wire.Batch.pushed("classify", rows)
+        submit = partial(
+            submitter.submit, "classify", batch, awaited=False, bookmark=[feed, bookmark]
+        )
+        try:
+            submit()
+        except UnreadResultsError:
+            batch.unlisted = True
+            submit()
+        return not batch.unlisted
 
     @explained
     def note_alias(self, alias: str, identifier: str) -> None:

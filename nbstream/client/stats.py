@@ -3,7 +3,7 @@
 from nbstream.core.labels import label_key, respelled
 from nbstream.core.reports import Feedback, Memory, Stats
 from nbstream.model import rolling
-from nbstream.store import models, snapshot
+from nbstream.store import models, snapshot, trends
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
 
@@ -43,4 +43,7 @@ def read_stats(connection: Connection, model: Model) -> Stats:
         workers=count.workers,
         memory=Memory(used=memory.used, limit=memory.limit or None),
         rebuilding=bool(count.rebuilding),
+        multi_label=model.settings.multi_label,
+        version=models.version(connection, model.generation),
+        predicted=trends.predicted(connection, model.name),
     )

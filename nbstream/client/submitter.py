@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Sized
+from collections.abc import Sequence, Sized
 from dataclasses import dataclass, field
 
 from nbstream.client.link import Link
@@ -78,11 +78,13 @@ class Submitter:
         awaited: bool,
         urgent: bool = False,
         labels: int = 0,
+        bookmark: Sequence[str] = (),
     ) -> str:
         """Queue a batch for a model with this many `labels`, and give its id."""
         urgent = urgent or (self.refuses_at_once and bool(self._entered & {queue, "classify"}))
         rows, last_seen, deadline = batch.packed(), None, 0.0
         header = wire.Header.of(queue, batch, rows, labels, awaited=awaited, urgent=urgent)
+        header.bookmark = list(bookmark)
         while (
             answer := batches.submit(self.connection, self.model, header, rows)
         ).verdict != "accepted":

@@ -95,6 +95,26 @@ class Thresholds(Report):
     review: float = 1
 
 
+class CurvePoint(Report):
+    cut: float
+    precision: float
+    recall: float
+
+
+class Curves(Report):
+    labels: dict[str, list[CurvePoint]] = {}
+
+
+class Trend(Report):
+    """The texts of one period and `group`, how many got each label, and the corrected `shares`."""
+
+    start: str
+    group: str | None
+    texts: int
+    predicted: dict[str, int]
+    shares: dict[str, float]
+
+
 class Evaluation(Report):
     folds: int
     texts: int
@@ -166,6 +186,9 @@ class Stats(Report):
     workers: int
     memory: Memory
     rebuilding: bool
+    multi_label: bool
+    version: str
+    predicted: dict[str, int]
 
 
 class CheckReport(Report):

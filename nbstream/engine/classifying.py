@@ -8,6 +8,7 @@ from nbstream.engine.inspecting import inspect
 from nbstream.engine.remembering import to_remember
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import Rows, work_through
+from nbstream.engine.tallying import tallies
 from nbstream.model.clues import Tags
 from nbstream.store import models, wire
 from nbstream.store.lease import Lease
@@ -67,6 +68,12 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
                 wordless = {row for row, reason in reply.reasons.items() if reason == NO_WORDS}
                 first = lease.first_row + rows[0]
                 wanted = to_remember(replica, first, texts, ids, notes, reply, wordless)
+                counted = (
+                    np.array(ids, object).astype(bool)
+                    if ids and lease.awaited
+                    else np.full(len(rows), not lease.awaited)
+                )
+                wanted.tallies = tallies(replica, reply, notes, counted)
         if not lease.awaited:
             reply.ids, reply.tags = ids, tags
             reply.metas = wire.encode_metas(wire.decode_metas(batch.metas)[chosen])

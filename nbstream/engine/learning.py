@@ -63,7 +63,10 @@ class Learning:
             self._set_targets()
         elif lease.batch.refit != "no" and not (rebuild and rebuild.batch == lease.id):
             self._refit(forced=lease.batch.refit == "yes")
-        self._record_only([], last=True)
+        if lease.batch.curves:
+            self._send_curves()
+        else:
+            self._record_only([], last=True)
 
     def _replica(self) -> Replica:
         return self._replica_of(self._lease.generation)
@@ -192,6 +195,13 @@ class Learning:
         }
         targets = {label: target for label, target in every.values() if target}
         refit.record(self._lease, replica, refit.refit(replica, self._has_turn, targets))
+
+    def _send_curves(self) -> None:
+        replica = self._replica()
+        replica.catch_up(self._lease.tip)
+        reply = wire.Reply(inspection=refit.curves(replica, self._has_turn).model_dump_json())
+        with self._lease.begin_commit() as commit:
+            self._lease.record([], reply, commit.end, keep_failed={}, last=True)
 
     def _record_only(self, rows: Rows, reason: str = "", *, last: bool) -> None:
         """A step that changes nothing in the model: it fails `rows`, or just closes."""

@@ -8,12 +8,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from nbstream.core.labels import label_key
+from nbstream.core.reports import Curves
 from nbstream.engine import sampling
 from nbstream.engine.replica import Replica
 from nbstream.model import fitting
-from nbstream.model.blend import Surprise
-from nbstream.model.cuts import Cuts, Scored
+from nbstream.model.blend import DEFAULT_BLEND, Surprise
+from nbstream.model.cuts import Scored
 from nbstream.model.held_out import scored
+from nbstream.model.shares import correction_of
 from nbstream.model.tally import NO_COUNTS
 from nbstream.store import fits, log, wire
 from nbstream.store.fits import Fit, Progress
@@ -99,14 +101,8 @@ def has_time(replica: Replica, load: Load) -> bool:
     return load == Load.NONE or now >= due or now < fit.made_at  # Redis's clock can step back.
 
 
-def _current_cuts(
-    steady: Cuts, latest: Scored, targets: Mapping[str, float], *, has_changed: bool
-) -> Cuts:
-    """The steady cuts, unless the `latest` texts show that the stream is no longer what they were
-    made for.
-    """
-    recent = latest._replace(weights=np.exp(-np.arange(len(latest.weights))[::-1] / _CUT_MEMORY))
-    return recent.cuts(targets) if has_changed or recent.refutes(steady, targets) else steady
+def _by_recency(latest: Scored) -> Scored:
+    return latest._replace(weights=np.exp(-np.arange(len(latest.weights))[::-1] / _CUT_MEMORY))
 
 
 def refit(
@@ -133,32 +129,37 @@ def refit(
     )
     if not _has_something_to_fit(replica, fit):
         return Fit(at=fit.at, targets=fit.targets)
-    wanted = {label_key(label): target for label, target in fit.targets.items()}
+    wanted, held = {label_key(label): target for label, target in fit.targets.items()}, None
     if fit.steady is None or fit.targets != last.targets or _is_outdated(replica, fit.at):
         held = sampling.uniform(replica, give_way_unchanged)
-        fit.steady, fit.steady_at, fit.texts = (
-            fitting.fit_steady(classifier, held, give_way_unchanged),
-            fit.at,
-            replica.texts,
-        )
-        fit.steady_cuts = scored(classifier, held, fit.steady).cuts(wanted) if wanted else Cuts()
+        fit.steady = fitting.fit_steady(classifier, held, give_way_unchanged)
+        fit.steady_at, fit.texts = fit.at, replica.texts
     latest, existed = sampling.latest(replica, give_way_unchanged)
     fit.blend, has_changed = fit.steady, False
     if classifier.algorithm.is_fitted:
         fit.blend, has_changed = fitting.follow(fit.steady, latest, existed, give_way_unchanged)
-    fit.cuts = (
-        _current_cuts(
-            fit.steady_cuts, scored(classifier, latest, fit.blend), wanted, has_changed=has_changed
-        )
-        if wanted
-        else Cuts()
-    )
+    if held is not None:
+        overall = scored(classifier, held, fit.blend)
+        fit.steady_cuts, fit.correction = overall.cuts(wanted), correction_of(overall)
+    recent, fit.cuts = _by_recency(scored(classifier, latest, fit.blend)), fit.steady_cuts
+    if has_changed or recent.refutes(fit.steady_cuts, wanted):
+        fit.cuts, fit.correction = recent.cuts(wanted), correction_of(recent)
     fit.seconds, fit.made_at = time.process_time() - started, replica.now()
     fit.next_at = (
         min(max(last.next_at, fit.made_at - _BURST_SECONDS), fit.made_at)
         + fit.seconds / _TIME_SHARE
     )
     return fit
+
+
+def curves(replica: Replica, give_way: Callable[[], object]) -> Curves:
+    """What each label's cuts would give. The batch must have the turn."""
+    if len(replica.classifier.labels) < 2:
+        return Curves()
+    found = scored(
+        replica.classifier, sampling.uniform(replica, give_way), replica.fit.blend or DEFAULT_BLEND
+    ).curves()
+    return Curves(labels={replica.labels[label].name: points for label, points in found.items()})
 
 
 def record(lease: Lease, replica: Replica, fit: Fit) -> None:

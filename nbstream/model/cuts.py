@@ -10,13 +10,14 @@ from numpy.typing import NDArray
 
 from nbstream.core.errors import InputError
 from nbstream.core.labels import as_set, clean_label
-from nbstream.core.reports import Threshold, Thresholds
+from nbstream.core.reports import CurvePoint, Threshold, Thresholds
 
 Numbers = NDArray[np.floating]
 Flags = NDArray[np.bool_]
 
 _Z = 1.28  # The precision is at least the target with a confidence of 90%.
 _Z_TO_REFUTE = 2.0
+_POINTS = 60
 NEVER = 2.0  # No confidence reaches this cut.
 
 
@@ -138,6 +139,20 @@ class Scored(NamedTuple):
             )
             cuts.review = round(float(np.average(~sure.any(axis=1), weights=self.weights)), 4)
         return cuts
+
+    def curves(self) -> dict[str, list[CurvePoint]]:
+        """Some of each label's possible cuts, from the highest down."""
+        return {
+            label: [
+                CurvePoint(
+                    cut=cuts[at],
+                    precision=hits[at] / taken[at],
+                    recall=hits[at] / max(1, self.truth[:, column].sum()),
+                )
+                for at in np.unique(np.linspace(0, len(cuts) - 1, _POINTS).astype(int)).tolist()
+            ]
+            for column, label, (cuts, taken, hits, _) in self._curves(dict.fromkeys(self.labels, 0))
+        }
 
     def refutes(self, cuts: Cuts, targets: Mapping[str, float]) -> bool:
         """Whether some label's sure predictions fall short of its target here, by more than chance."""

@@ -10,7 +10,7 @@ from nbstream.core.jit import Array
 from nbstream.model.blend import softmax
 
 #: Called every few tens of milliseconds during long work. It must leave the counts as they are.
-GiveWay = Callable[[], None]
+GiveWay = Callable[[], object]
 
 _NEVER = -1e4  # added to a score, this makes its probability zero
 

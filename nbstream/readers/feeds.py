@@ -126,7 +126,7 @@ def _mastodon(event: Any) -> Iterator[Post]:
         yield Post(status["uri"], "\n".join(filter(None, parts)), status, dig(status, "id"))
 
 
-_POSTS: dict[str, Callable[[Any], Iterator[Post]]] = {
+POSTS: dict[str, Callable[[Any], Iterator[Post]]] = {
     "x": _x,
     "bluesky": _bluesky,
     "mastodon": _mastodon,
@@ -137,7 +137,7 @@ class Feed:
     """The shape of a feed's events. `passed_over` counts those that are neither posts nor their deletions."""
 
     def __init__(self, name: str, options: Options) -> None:
-        self._posts, self._options = _POSTS[name], options
+        self._posts, self._options = POSTS[name], options
         self.passed_over = 0
 
     def __call__(self, event: Any) -> list[dict[str, Any]]:

@@ -121,3 +121,7 @@ def _take_matrix(connection: Connection, batch: str, reply: wire.Reply) -> str:
 def may_free_memory(connection: Connection, model: str) -> bool:
     """Whether Redis holds something that is soon to go: a change log, or results that are being read."""
     return bool(connection.redis.exists(keys.unread_logs(), keys.result_groups(model)))
+
+
+def bookmark(connection: Connection, model: str, feed: str) -> str:
+    return str((connection.redis.hget(keys.bookmarks(model), feed) or b"").decode())

@@ -4,6 +4,7 @@ import msgspec
 
 from nbstream.model.blend import Blend, Surprise
 from nbstream.model.cuts import Cuts
+from nbstream.model.shares import Correction
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -37,6 +38,7 @@ class Fit(msgspec.Struct):
     targets: dict[str, float] = {}
     cuts: Cuts = msgspec.field(default_factory=Cuts)
     steady_cuts: Cuts = msgspec.field(default_factory=Cuts)
+    correction: Correction = msgspec.field(default_factory=Correction)
 
 
 def encode(**fields: Fit | Surprise) -> list[str]:

@@ -82,6 +82,14 @@ review = ModelKey("review")  # hash: id -> a classified text
 review_unsure = ModelKey("review-unsure")  # sorted set: id -> priority
 review_audit = ModelKey("review-audit")  # sorted set: id -> row number
 review_expiry = ModelKey("review-expiry")  # sorted set: id -> when it leaves the review list
+review_claims = ModelKey("review-claims")  # hash: moderator -> the ids they hold, and until when
+predicted = ModelKey("predicted")  # hash: label -> how often it was predicted
+minutes = ModelKey("minutes")  # hash: group and minute -> JSON of what was predicted
+minutes_order = ModelKey("minutes-order")  # sorted set: those fields -> when last written
+hours = ModelKey("hours")  # hash: the same by the hour
+hours_order = ModelKey("hours-order")
+trend_groups = ModelKey("trend-groups")  # sorted set: "<tag>=<value>" -> when last seen
+bookmarks = ModelKey("bookmarks")  # hash: feed -> the last of its events that was queued
 aliases = ModelKey("aliases")  # hash: another name -> id
 older_aliases = ModelKey("older-aliases")  # hash: the same, from before the other was last full
 annotations = ModelKey("annotations")  # hash: Label Studio's annotations and tasks

@@ -1,19 +1,18 @@
 """Texts that were classified and may yet get a label: by their id, or from the review list."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Self
 
 import msgspec
 
-from nbstream.core.labels import label_fields, label_key, respelled
 from nbstream.core.notes import NO_NOTES, Notes
-from nbstream.core.reports import ReviewItem
 from nbstream.core.rows import text_id
-from nbstream.store import hashes, keys, outcomes
+from nbstream.store import hashes, keys
 from nbstream.store.connection import Connection
 from nbstream.store.scripts import Script
 
 _offer_review = Script("offer_review")
+_claim_review = Script("claim_review")
 _decode_notes = msgspec.json.Decoder(Notes).decode
 
 
@@ -65,25 +64,29 @@ def pages(connection: Connection, model: str) -> Iterator[dict[str, Remembered]]
             }
 
 
-def review(
-    connection: Connection, model: str, limit: int, renamed: Mapping[str, str]
-) -> list[ReviewItem]:
-    items, offered = [], []
-    for identifier, entry, audit in _offer_review(connection, model, limit):
-        text = Remembered.decode(entry)
-        text.label = respelled(text.label, renamed)
-        if audit and text.label:
-            offered.append(outcomes.Outcome(text.number, label_key(text.label), text.confidence))
-        items.append(
-            ReviewItem(
-                id=identifier.decode(),
-                text=text.text,
-                **label_fields(text.label),
-                tags=text.notes.tags or {},
-                version=text_id(text.text),
-                confidence=text.confidence if text.label else None,
-                audit=audit,
-            )
-        )
-    outcomes.note_offered(connection, model, offered)
-    return items
+def sample(connection: Connection, model: str, count: int) -> dict[str, Remembered]:
+    flat = connection.redis.hrandfield(keys.remembered(model), count, withvalues=True)
+    return {
+        identifier.decode(): Remembered.decode(entry)
+        for identifier, entry in zip(flat[::2], flat[1::2], strict=True)
+    }
+
+
+def review_list(connection: Connection, model: str) -> list[tuple[str, Remembered, bool]]:
+    """Each text with its id, and whether it was drawn for the audit."""
+    return [
+        (identifier.decode(), Remembered.decode(entry), bool(audit))
+        for identifier, entry, audit in _offer_review(connection, model)
+    ]
+
+
+def claim(
+    connection: Connection, model: str, moderator: str, ids: Sequence[str], count: int
+) -> set[str]:
+    """Let a moderator hold the first `count` of these ids that nobody else does, in the place of
+    any others.
+    """
+    return {
+        identifier.decode()
+        for identifier in _claim_review(connection, model, moderator, count, *ids)
+    }

@@ -43,6 +43,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
     targets: dict[str, float] = {}
     refit: Refit = "no"
     explain: bool = False
+    curves: bool = False  # The reply is to hold what each label's cuts would give.
+    unlisted: bool = False  # The predictions are not kept for `results`.
     inspect: int = (
         0  # The texts are words to look up. With none, this many telling words are listed.
     )
@@ -133,6 +135,8 @@ class Header(msgspec.Struct):
     awaited: bool
     growth: int
     urgent: bool = False
+    unlisted: bool = False
+    bookmark: list[str] = []  # A feed, and how far this batch takes it.
     id: str = msgspec.field(default_factory=lambda: secrets.token_hex(12))
 
     @classmethod
@@ -161,7 +165,7 @@ class Header(msgspec.Struct):
                 awaited and growth < _SMALL_ANSWER_BYTES
             ):  # A full Redis still answers small requests.
                 growth = 0
-        return cls(queue, size, bool(batch.ids), awaited, growth, urgent)
+        return cls(queue, size, bool(batch.ids), awaited, growth, urgent, batch.unlisted)
 
 
 class Claimant(msgspec.Struct):
@@ -289,8 +293,29 @@ class Pick(msgspec.Struct):
     priority: float
 
 
+class Cell(msgspec.Struct):
+    """What a step adds to one period of one group. `labels` holds the predictions and the corrected texts."""
+
+    field: str
+    texts: int
+    labels: dict[str, tuple[int, float]]
+
+
+class Tallies(msgspec.Struct):
+    """What a classify step counts. `groups` were seen now, and at most `kept` cells of each kind stay."""
+
+    predicted: dict[str, int] = {}
+    minutes: list[Cell] = []
+    hours: list[Cell] = []
+    groups: list[str] = []
+    kept: int = 0
+
+
 class ToRemember(msgspec.Struct):
-    """The classified texts that a step remembers for a later label, for how long, and within what."""
+    """The classified texts that a step remembers for a later label, for how long, and within what.
+
+    `tallies` is what it remembers of all its texts.
+    """
 
     chunks: list[Chunk] = []
     traffic: str = ""
@@ -298,6 +323,7 @@ class ToRemember(msgspec.Struct):
     audit: list[Pick] = []
     seconds: float = 0
     cap: float = 0
+    tallies: Tallies = msgspec.field(default_factory=Tallies)
 
 
 def _pack_texts(texts: Texts) -> tuple[str, bytes]:

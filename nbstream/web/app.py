@@ -50,6 +50,7 @@ def create_app(client: Client, token: str | None = None) -> FastAPI:
         title="nbstream",
         version=__version__,
         summary="A text classifier that learns while it runs.",
+        docs_url=None,
         redoc_url=None,
         exception_handlers={
             errors.NbstreamError: _answer_error,
@@ -66,6 +67,12 @@ def create_app(client: Client, token: str | None = None) -> FastAPI:
     def dashboard() -> FileResponse:
         return FileResponse(
             _STATIC / "index.html", headers={"Content-Security-Policy": _PAGE_POLICY}
+        )
+
+    @app.get("/docs", include_in_schema=False)
+    def manual() -> FileResponse:
+        return FileResponse(
+            _STATIC / "docs.html", headers={"Content-Security-Policy": _PAGE_POLICY}
         )
 
     @app.get("/health")

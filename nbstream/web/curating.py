@@ -9,7 +9,8 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from nbstream.client.api import Client
 from nbstream.core.errors import InputError
 from nbstream.core.notes import tags_from_pairs
-from nbstream.core.reports import ForgetReport, LearnedText, Thresholds, UndoReport
+from nbstream.core.reports import Curves, ForgetReport, LearnedText, Thresholds, UndoReport
+from nbstream.core.rows import clean_text, text_id
 from nbstream.web import bodies
 
 Model = Annotated[str, Path(examples=["default"])]
@@ -24,7 +25,10 @@ class _Body(BaseModel):
 
 
 class _Undo(_Body):
+    """`texts` names those that were learned without an id."""
+
     ids: list[str | int] | None = None
+    texts: list[str] = []
     by: str | None = None
     since: str | float | None = None
 
@@ -64,6 +68,11 @@ def add_curating_routes(router: APIRouter, client_for: Callable[[str], Client]) 
             raise InputError('the body must be an object of labels, such as {"spam": 0.95}')
         return client_for(model).thresholds(body)
 
+    @router.get("/{model}/curves")
+    def curves(model: Model) -> Curves:
+        """Each label's precision and recall at some of its possible cuts."""
+        return client_for(model).curves()
+
     @router.get("/{model}/texts")
     def texts(
         model: Model,
@@ -99,7 +108,10 @@ def add_curating_routes(router: APIRouter, client_for: Callable[[str], Client]) 
     @post("undo", _Undo.model_json_schema(), {"by": "mod-3", "since": "2h"})
     def undo(model: Model, body: Json) -> UndoReport:
         """Take back the last label of each of the `ids`, or all that were given `by` someone."""
-        return client_for(model).undo(**_arguments(_Undo, body))
+        given = _arguments(_Undo, body)
+        if named := [text_id(clean_text(text)) for text in given.pop("texts")]:
+            given["ids"] = [*(given["ids"] or ()), *named]
+        return client_for(model).undo(**given)
 
     @post("rename", _Rename.model_json_schema(), {"old": "spam", "new": "junk"})
     def rename(model: Model, body: Json) -> dict[str, int]:

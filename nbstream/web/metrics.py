@@ -60,6 +60,13 @@ def _per_label(found: list[Stats]) -> Iterator[Metric]:
             for measure in ("precision", "recall"):
                 fallen.add_metric([stats.model, label, measure], (label, measure) in down)
     yield fallen
+    predicted = CounterMetricFamily(
+        "nbstream_predictions_total", "Predictions of a label", labels=["model", "label"]
+    )
+    for stats in found:
+        for label, count in stats.predicted.items():
+            predicted.add_metric([stats.model, label], count)
+    yield predicted
 
 
 class Metrics(Collector):

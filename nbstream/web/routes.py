@@ -17,11 +17,12 @@ from nbstream.core.reports import (
     PushReport,
     ReviewItem,
     Stats,
+    Trend,
 )
 from nbstream.core.settings import Settings
 from nbstream.integrations import label_studio
 from nbstream.web import bodies
-from nbstream.web.curating import Model, add_curating_routes
+from nbstream.web.curating import Many, Model, add_curating_routes
 
 _STUDIO = "/{model}/label-studio"
 
@@ -106,10 +107,25 @@ def model_routes(root: Client) -> APIRouter:
 
     @router.get("/{model}/review")
     def review(
-        model: Model, limit: Annotated[int, Query(ge=1, le=200)] = 20
+        model: Model,
+        skip: Many,
+        limit: Annotated[int, Query(ge=1, le=200)] = 20,
+        by: str | None = None,
     ) -> dict[str, list[ReviewItem]]:
-        """Recent predictions worth a label. Send it to `learn` with the item's id."""
-        return {"items": client_for(model).review(limit)}
+        """Recent predictions worth a label. A moderator named in `by` gets items that no other one holds."""
+        return {"items": client_for(model).review(limit, by=by, skip=skip)}
+
+    @router.get("/{model}/trends")
+    def trends(
+        model: Model, per: str | None = None, every: str = "1h", since: str | None = None
+    ) -> dict[str, list[Trend]]:
+        """Predicted labels over time, in all or `per` tag."""
+        return {"items": client_for(model).trends(per, every, since)}
+
+    @router.get("/{model}/tags")
+    def tags(model: Model) -> dict[str, list[str]]:
+        """The tags that `trends` can be given per."""
+        return {"tags": client_for(model).trend_tags()}
 
     async def for_studio(handle: Callable[[Client, Any], Any], model: str, request: Request) -> Any:
         body = await bodies.json_body(request)

@@ -1,11 +1,11 @@
 -- Write one step of a classify batch: its predictions, and the texts remembered for a later label.
 -- Arguments: a wire.Step, the predictions, a wire.ToRemember.
 -- Result: 'done', or 'stale' if this is not the batch's next step.
--- uses: queueing, results, remembering
+-- uses: queueing, results, remembering, tallying
 
 local step, wanted = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3])
 if not is_next(step) then return 'stale' end
-local model, awaited = unpack(call('HMGET', key.batch(step.batch), 'model', 'awaited'))
+local model, awaited, unlisted = unpack(call('HMGET', key.batch(step.batch), 'model', 'awaited', 'unlisted'))
 local activity, expires = key.activity(model), now() + wanted.seconds
 
 local last_queued = tonumber(call('ZRANGE', key.open_batches(model, 'learn'), -1, -1, 'WITHSCORES')[2])
@@ -54,7 +54,8 @@ add_to_review(key.review_audit(model), wanted.audit, REVIEW_AUDIT)
 if #wanted.chunks + #wanted.unsure + #wanted.audit > 0 then expire_by(model, expires) end
 if step.rows > 0 then note_erasure(expires) end -- The file holds the batch, kept or not.
 
-if awaited == '0' and step.rows > 0 then
+add_tallies(model, wanted.tallies)
+if awaited == '0' and not unlisted and step.rows > 0 then
   local newest = call('HINCRBY', activity, 'results', step.rows)
   call('XADD', key.results(model), integer(newest), 'predictions', ARGV[2])
   call('HSET', activity, 'result_bytes', math.ceil(#ARGV[2] / step.rows))

@@ -1,12 +1,12 @@
--- The head of the review list.
--- Arguments: model, how many.
+-- The review list.
+-- Arguments: model.
 -- Result: a list of {id, entry, 1 for an audit text}, with an audit text in every fourth place.
 
-local model, limit = ARGV[1], tonumber(ARGV[2])
+local model = ARGV[1]
 local unsure = call('ZRANGE', key.review_unsure(model), 0, -1)
 local audit = call('ZRANGE', key.review_audit(model), 0, -1)
 local items, listed = {}, {}
-while #items < limit and #unsure + #audit > 0 do
+while #unsure + #audit > 0 do
   local id = table.remove((#unsure == 0 or #items % 4 == 3 and #audit > 0) and audit or unsure)
   if not listed[id] then
     listed[id] = true

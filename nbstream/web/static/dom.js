@@ -20,23 +20,24 @@ export const svg = (tag, attributes = {}, ...children) =>
   fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
 export const note = (text) => html("p", { class: "note" }, text);
 
-export const LABEL_BUTTONS = 9;
+export const named = (chosen) => [chosen].flat().join(", ") || "no label";
 
-/** A button for each of the first labels, and a box for any other. */
-export function labelChoices(labels, predicted, choose, ...after) {
-  const shown = labels.slice(0, LABEL_BUTTONS);
-  const button = (label) => {
-    const key = shown.includes(label) ? [html("kbd", {}, String(shown.indexOf(label) + 1))] : [];
-    return html("button", { class: label === predicted ? "primary" : "", onclick: () => choose(label) }, key, label);
-  };
-  const other = html("input", {
-    list: "labels",
-    placeholder: labels.length ? "other label" : "label",
-    "aria-label": "Another label",
-    onkeydown: (event) => {
-      if (event.key === "Enter" && !event.isComposing && other.value.trim()) choose(other.value);
-    },
-  });
-  const offered = predicted && !shown.includes(predicted) ? [predicted, ...shown] : shown;
-  return html("div", { class: "choices" }, offered.map(button), other, after);
+/** The second click of a double-click is not a decision of its own. */
+export const button = (content, act, attributes = {}) =>
+  html("button", { type: "button", onclick: (event) => event.detail > 1 || act(), ...attributes }, content);
+
+const heading = (text) => html("th", { title: text }, text);
+
+/** Each row begins with its heading. A cell can be a node. */
+export const table = (header, rows) => html(
+  "table", {}, html("thead", {}, html("tr", {}, header.map(heading))),
+  html("tbody", {}, rows.map(([first, ...cells]) => html("tr", {}, heading(first), cells.map((cell) => (cell instanceof Node ? cell : html("td", {}, cell)))))),
+);
+
+/** Replace a menu's options only when they differ, so that it stays open and keeps its choice. */
+export function setOptions(menu, names, nameOfEmpty) {
+  if (JSON.stringify([...menu.options].map((option) => option.value)) === JSON.stringify(names)) return;
+  const chosen = menu.options.length ? menu.value : null;
+  menu.replaceChildren(...names.map((name) => html("option", { value: name }, name || nameOfEmpty)));
+  if (names.includes(chosen)) menu.value = chosen;
 }

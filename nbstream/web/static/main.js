@@ -1,101 +1,94 @@
-// Polls the statistics and fills the board.
+// Polls the server, says what is wrong with it, and keeps the open view up to date.
 
 import { alertOf, call, callModel, reporting, session } from "./api.js";
-import { byId, counted, html, number, percent } from "./dom.js";
-import { drawConfusion, drawHistory, drawTelling } from "./figures.js";
+import { byId, counted, percent, setOptions } from "./dom.js";
+import { refreshOverview } from "./overview.js";
 import { refreshReview } from "./review.js";
-import "./trial.js";
+import { openTexts } from "./texts.js";
+import { openThresholds } from "./thresholds.js";
+import { refreshTrends } from "./trends.js";
 
-const POLL_MS = 1500;
-const RATE_POLLS = 5;
-const TELLING_STALE_SHARE = 0.02; // finding telling words takes a worker's time
-const recent = [];
-let latest, tellingAt;
+const POLL_MS = 1000, PATIENCE_MS = 3000, NEARLY_FULL = 0.8;
+// A view has `refresh` called at every poll, or `open` once.
+const VIEWS = {
+  overview: { refresh: refreshOverview },
+  review: { refresh: refreshReview },
+  trends: { refresh: refreshTrends },
+  thresholds: { open: openThresholds },
+  texts: { open: openTexts },
+};
+let exists = false, opened = null, refreshing = null;
 
-function tile(name, figure, detail) {
-  byId(`tile-${name}`).querySelector("b").textContent = figure;
-  byId(`tile-${name}`).querySelector("span").textContent = detail;
+async function showView() {
+  const wanted = location.hash.slice(1), name = exists && Object.hasOwn(VIEWS, wanted) ? wanted : "overview";
+  const isNew = name !== opened, { open, refresh } = VIEWS[name];
+  if (!session.stats || (!isNew && refreshing === name)) return;
+  opened = refreshing = name;
+  for (const each of Object.keys(VIEWS)) {
+    byId(`view-${each}`).hidden = each !== name;
+    document.querySelector(`nav [href="#${each}"]`).ariaCurrent = each === name ? "page" : null;
+  }
+  if (isNew && document.activeElement.closest("nav")) document.activeElement.blur(); // Enter is then free for review.
+  if (refresh || isNew) await reporting("view", () => (refresh ?? open)(session.stats, exists));
+  if (refreshing === name) refreshing = null;
 }
 
-function drawTiles(stats) {
-  const { holdout, feedback, memory } = stats;
-  recent.push({ time: performance.now(), stats });
-  const before = recent.length > RATE_POLLS ? recent.shift() : recent[0];
-  const rate = (name) => Math.max(0, (1000 * (stats[name] - before.stats[name])) / Math.max(POLL_MS, performance.now() - before.time));
-  const [learned, classified] = [rate("rows_learned"), rate("rows_classified")];
-  const agreement = feedback.n ? ` · ${percent(feedback.agreement)} of ${number(feedback.n)} reviews agreed` : "";
-  tile("accuracy", percent(holdout.accuracy), holdout.n ? `${percent(holdout.low)} to ${percent(holdout.high)} on ${counted(holdout.n, "text")}` : "no text scored yet");
-  tile("texts", number(stats.texts), counted(session.labels.length, "label") + agreement);
-  tile("rate", number(learned + classified), `${number(classified)} classified · ${number(learned)} learned`);
-  tile("queued", number(stats.queued), `${number(stats.failed)} failed · ${number(stats.unread)} unread`);
-  tile("workers", number(stats.workers), `Redis uses ${number(memory.used / 2 ** 20)} MB`);
+function troubles({ workers, failed, memory, drift }) {
+  return [
+    !workers && "No worker is running; start one with `nbstream worker`.",
+    failed && `${counted(failed, "row")} failed; \`nbstream failed\` says why.`,
+    memory.limit && memory.used > NEARLY_FULL * memory.limit && "Redis is full or nearly so, and may refuse texts.",
+    ...drift.falls.map(({ measure, label, before, recent }) => (
+      `The ${measure}${label === null ? "" : ` of ${label}`} has fallen, from ${percent(before)} to ${percent(recent)}.`
+    )),
+  ];
 }
 
-function drawWelcome(stats) {
-  const rows = '{"items": [{"text": "Win a phone", "label": "spam"}, {"text": "Lunch?", "label": "ham"}]}';
-  const token = sessionStorage.getItem("token") ? ' -H "Authorization: Bearer $NBSTREAM_TOKEN"' : "";
-  const steps = `nbstream learn posts.csv --model ${stats.model}\n\ncurl ${new URL(`v1/models/${stats.model}/learn`, location)}${token} \\\n  -d '${rows}'`;
-  if (byId("first-steps").textContent !== steps) byId("first-steps").textContent = steps;
-  byId("welcome").hidden = stats.texts > 0;
-}
-
-/** Replace a list's options only when they differ, so that an open menu stays open. */
-function setOptions(list, names) {
-  if (JSON.stringify([...list.options].map((option) => option.value)) === JSON.stringify(names)) return;
-  list.replaceChildren(...names.map((name) => html("option", { value: name }, name)));
+/** Until the user chooses, the page follows the first model that exists. */
+function chooseModel(models, usual) {
+  const address = new URL(location);
+  if (!address.searchParams.has("model")) {
+    session.model = models.includes(usual) ? usual : models[0] ?? usual;
+    address.searchParams.set("model", session.model);
+    if (models.length) history.replaceState(null, "", address);
+  }
+  exists = models.includes(session.model);
+  setOptions(byId("model"), [...new Set([...models, session.model])]);
+  byId("model").value = session.model;
 }
 
 async function refresh() {
-  const { models, default: usual } = await call("");
-  session.model ??= models.includes(usual) ? usual : models[0] ?? usual;
-  setOptions(byId("model"), [...new Set([...models, session.model])]);
-  byId("model").value = session.model;
-
-  const stats = (latest = await callModel("stats"));
+  await call("health", null, PATIENCE_MS); // The other routes would wait for Redis to come back.
+  const { models, default: usual } = await call("v1/models", null, PATIENCE_MS);
+  chooseModel(models, usual);
+  session.stats = await callModel("stats", null, PATIENCE_MS);
   byId("board").hidden = false;
-  session.labels = Object.keys(stats.labels);
-  setOptions(byId("labels"), session.labels);
-  drawWelcome(stats);
-  drawTiles(stats);
-  drawHistory(stats);
-  drawConfusion(stats.holdout);
-  alertOf("workers", !stats.workers && "No worker is running; start one with `nbstream worker`.");
-  alertOf("drift", stats.drift.falls.map(({ measure, label, before, recent }) => (
-    `The ${measure}${label === null ? "" : ` of ${label}`} has fallen, from ${percent(before)} to ${percent(recent)}.`
-  )).join(" "));
-  if (!stats.texts) drawTelling({});
-  else if (stats.workers && !(Math.abs(stats.rows_learned - tellingAt) <= TELLING_STALE_SHARE * stats.texts)) {
-    tellingAt = stats.rows_learned;
-    reporting("telling", async () => drawTelling((await callModel("words?top=12")).telling));
-  }
-  await refreshReview();
+  showView();
 }
 
 async function poll() {
-  let problem = null;
-  try {
-    if (!document.hidden) await refresh();
-  } catch (error) {
-    problem = error;
-  }
+  const problem = await (document.hidden ? Promise.resolve() : refresh()).catch((error) => error);
   const locked = problem?.status === 401;
   byId("sign-in").hidden = !locked;
+  byId("refused").hidden = !sessionStorage.token;
   byId("model").hidden = locked;
-  byId("status").textContent = locked ? "locked" : problem ? "offline" : "live";
-  byId("status").className = problem ? "down" : "";
-  if (problem) byId("board").hidden = locked;
-  alertOf("poll", problem && (problem.status ? problem.message : "The server does not answer."));
+  byId("status").textContent = locked ? "locked" : problem ? "stale" : "live";
+  document.body.classList.toggle("stale", Boolean(problem));
+  if (locked) byId("board").hidden = true;
+  const said = problem ? [problem.message, session.stats && "The figures below are out of date."] : session.stats ? troubles(session.stats) : [];
+  alertOf("poll", !locked && said.filter(Boolean).join(" "));
   if (!locked) setTimeout(poll, POLL_MS);
 }
 
 byId("sign-in").addEventListener("submit", (event) => {
   event.preventDefault();
-  sessionStorage.setItem("token", byId("token").value.trim());
+  sessionStorage.token = byId("token").value.trim();
   byId("token").value = "";
   poll();
 });
 byId("model").addEventListener("change", (event) => {
   location.search = new URLSearchParams({ model: event.target.value });
 });
-addEventListener("resize", () => latest && drawHistory(latest));
+byId("trend-options").addEventListener("change", showView);
+addEventListener("hashchange", showView);
 poll();

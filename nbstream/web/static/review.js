@@ -1,70 +1,107 @@
-// The review list. It never reorders under the moderator's hand: new items only fill free places.
+// Review shows one text at a time, and moves on only once its label is saved.
 
-import { callModel, reporting, session } from "./api.js";
-import { LABEL_BUTTONS, byId, html, labelChoices, percent } from "./dom.js";
+import { callModel, moderator, query, session, takeBack, teach } from "./api.js";
+import { choices } from "./choices.js";
+import { button, byId, html, named, note } from "./dom.js";
 
-const SHOWN = 5;
-const dealtWith = new Set();
-let items = [], current = 0, drawn = "";
+const SETTLE_MS = 400; // Nobody has read a text this soon, so a press was meant for the one before.
+const SKIPS_KEPT = 30, PREDICTION_MS = 1500;
+const skipped = [], done = [];
+let shown = null, busy = false;
 
-function draw() {
-  current = Math.max(0, Math.min(current, items.length - 1));
-  const state = JSON.stringify([items, session.labels]);
-  if (state !== drawn) {
-    drawn = state;
-    byId("review-note").textContent = items.length
-      ? "The least sure, with a random audit. Keys: 1–9 label, Enter accepts, S skips."
-      : "Nothing to review. As texts are classified, the least sure appear here, with a random audit sample.";
-    byId("review").replaceChildren(...items.map((item) => html(
-      "li", {},
-      html("p", { class: "text", dir: "auto" }, item.text),
-      labelChoices(session.labels, item.label, (label) => give(item, label),
-        html("span", { class: "note" }, [item.audit && "audit", item.label && percent(item.confidence)].filter(Boolean).join(" · "))),
-    )));
+function tell(message, { isProblem = false } = {}) {
+  byId("reviewed").replaceChildren(message, ...(done.length ? [button([html("kbd", {}, "u"), "Undo"], undo)] : []));
+  byId("reviewed").classList.toggle("problem", isProblem);
+}
+
+/** Do one thing at a time. If it fails, the text stays. */
+async function alone(action) {
+  if (busy) return;
+  busy = true;
+  try {
+    await action();
+  } catch (error) {
+    tell(`That did not go through. ${error.message}`, { isProblem: true });
+  } finally {
+    busy = false;
   }
-  [...byId("review").children].forEach((row, place) => row.classList.toggle("current", place === current));
 }
 
-function remove(item) {
-  dealtWith.add(item.id);
-  items = items.filter((other) => other !== item);
-  draw();
+const isSettled = () => shown && performance.now() - shown.at > SETTLE_MS;
+
+async function show(item) {
+  const asking = callModel("classify?explain=true", { items: [{ text: item.text, tags: item.tags }] }, PREDICTION_MS);
+  const prediction = await asking.then((answer) => answer.predictions[0], () => item);
+  const controls = choices(prediction, (chosen) => isSettled() && give(item, chosen));
+  const about = [item.audit && "random audit", ...Object.entries(item.tags).map((tag) => tag.join(": ")), item.id];
+  shown = { item, press: controls.press, at: performance.now() };
+  byId("review").replaceChildren(
+    html("p", { class: "text", dir: "auto" }, item.text),
+    note(about.filter(Boolean).join(" · ")),
+    controls.node,
+    button([html("kbd", {}, "s"), "Skip"], skip),
+  );
 }
 
-function give(item, label) {
-  remove(item);
-  reporting("review", async () => {
-    try {
-      await callModel("learn", [{ id: item.id, text: item.text, label }]);
-    } catch (error) {
-      items = [item, ...items];
-      draw();
-      throw error;
-    } finally {
-      dealtWith.delete(item.id);
-    }
-    await refreshReview();
-  });
-}
-
-export async function refreshReview() {
-  if (items.length < SHOWN) {
-    const passed = new Set(dealtWith);
-    const { items: offered } = await callModel(`review?limit=${Math.min(200, SHOWN + dealtWith.size)}`);
-    const fresh = offered.filter(({ id }) => !passed.has(id) && !dealtWith.has(id) && !items.some((item) => item.id === id));
-    items = [...items, ...fresh].slice(0, SHOWN);
+async function next() {
+  shown = null;
+  byId("review").inert = true;
+  try {
+    const skips = skipped.slice(-SKIPS_KEPT).map((id) => `&${query({ skip: id })}`).join("");
+    const { items: [item] } = await callModel(`review?${query({ limit: 1, by: moderator() })}${skips}`);
+    if (item) await show(item);
+  } finally {
+    if (!shown) byId("review").replaceChildren(note("Nothing to review. Texts that the model is unsure of appear here as they are classified."));
+    byId("review").inert = false;
   }
-  draw();
+}
+
+// The label goes without its text, so that one which was deleted or edited meanwhile is not learned.
+const give = (item, chosen) => alone(async () => {
+  const { id, version, text, tags } = item;
+  try {
+    await teach({ id, version, if_unlabelled: true, ...(item.wasUndone && { text, tags }) }, chosen);
+    done.push({ ...item, by: moderator() });
+    tell(`“${text.slice(0, 60)}” is now ${named(chosen)}.`);
+  } catch (error) {
+    if (error.status !== 422) throw error;
+    tell(`Not saved. ${error.message} Skip it, or choose another label.`, { isProblem: true });
+    return;
+  }
+  await next().catch(() => {}); // The label is saved, and the next poll asks again.
+});
+
+const skip = () => isSettled() && alone(() => {
+  skipped.push(shown.item.id);
+  return next();
+});
+
+const undo = () => done.length && alone(async () => {
+  const { unknown } = await takeBack(done.at(-1)), item = done.pop();
+  tell(unknown ? "That text has been deleted meanwhile." : "The label was taken back.");
+  if (!unknown) await show({ ...item, wasUndone: true });
+});
+
+export const refreshReview = () => shown || !session.stats || alone(next);
+
+function isInSight(node) {
+  const { top, bottom } = node.getBoundingClientRect();
+  return bottom > 0 && top < innerHeight;
 }
 
 document.addEventListener("keydown", (event) => {
-  const item = items[current], { key, target } = event;
-  if (!item || event.ctrlKey || event.metaKey || event.altKey || target.matches("input, textarea, select")) return;
-  const label = key <= LABEL_BUTTONS ? session.labels[key - 1] : key === "Enter" && !target.matches("button, a") && item.label;
-  if (label && !event.repeat) give(item, label);
-  else if (key.toLowerCase() === "s") remove(item);
-  else if (key === "ArrowDown" || key === "ArrowUp") current += key === "ArrowDown" ? 1 : -1;
-  else return;
+  const { target } = event, key = event.key?.toLowerCase();
+  if (byId("view-review").hidden || event.ctrlKey || event.metaKey || event.altKey || event.repeat) return;
+  if (target.matches("input, textarea, select") || (key === "enter" && target.matches("button, a"))) return;
+  if (key === "u") undo();
+  else if (!shown || !isInSight(byId("review").firstChild)) return;
+  else if (key === "s") skip();
+  else if (!shown.press(key)) return;
   event.preventDefault();
-  draw();
+});
+
+byId("moderator").value = moderator();
+byId("moderator").addEventListener("change", ({ target }) => {
+  localStorage.moderator = target.value.trim();
+  target.value = moderator();
 });

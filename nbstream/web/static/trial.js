@@ -1,7 +1,8 @@
 // The box in which a text is tried, and its words shaded by how they pushed.
 
-import { callModel, reporting, session } from "./api.js";
-import { byId, html, labelChoices, note, percent } from "./dom.js";
+import { callModel, moderator, reporting, teach } from "./api.js";
+import { choices } from "./choices.js";
+import { button, byId, html, named, note, percent } from "./dom.js";
 
 const PAUSE_MS = 150;
 const LABELS_SHOWN = 5;
@@ -27,32 +28,42 @@ function marked(text, features) {
   });
 }
 
-function verdict(text, { label, probabilities, explanation, reason }) {
-  const teach = (chosen) => reporting("trial", async () => {
-    await callModel("learn", [{ text, label: chosen }]);
+async function teachIt(text, chosen) {
+  const by = moderator();
+  await teach({ text }, chosen);
+  const undo = () => reporting("trial", async () => {
+    await callModel("undo", { texts: [text], by });
+    byId("taught").replaceChildren("The label was taken back.");
     await classify();
   });
-  const choices = labelChoices(session.labels, label, teach);
-  choices.querySelectorAll("kbd").forEach((key) => key.remove());
-  if (label === null) return [note(`No prediction: ${reason}. Teach it as:`), choices];
+  byId("taught").replaceChildren(`Learned as ${named(chosen)}.`, button("Undo", undo));
+  await classify();
+}
+
+function verdict(text, prediction) {
+  const { probabilities, explanation, reason } = prediction;
+  const { node } = choices(prediction, (chosen) => reporting("trial", () => teachIt(text, chosen)));
+  if (!explanation) return [note(`No prediction: ${reason}. Teach it as:`), node];
   const likeliest = Object.entries(probabilities).sort((a, b) => b[1] - a[1]).slice(0, LABELS_SHOWN);
   return [
     html("p", { class: "marked", dir: "auto" }, marked(text.normalize("NFKC"), explanation.features)),
     ...likeliest.map(([name, share]) =>
       html("div", { class: "bar" }, html("span", {}, name), html("i", { "--share": percent(share) }), html("span", {}, percent(share)))),
-    note(`Green words point to ${label}, red ones to ${explanation.against}. Teach it as:`),
-    choices,
+    note(`Green words point to ${explanation.label}, red ones ${explanation.against ? `to ${explanation.against}` : "away"}. Teach it as:`),
+    node,
   ];
 }
 
 async function classify() {
   const text = byId("try").value;
-  const answer = text.trim() && (await callModel("classify?explain=true", [{ text }]));
+  const unknown = (error) => (error.status === 404 ? { predictions: [{ reason: "the model has learned nothing yet" }] } : Promise.reject(error));
+  const answer = text.trim() && (await callModel("classify?explain=true", { items: [{ text }] }).catch(unknown));
   if (text === byId("try").value) byId("verdict").replaceChildren(...(answer ? verdict(text, answer.predictions[0]) : []));
 }
 
 let timer;
 byId("try").addEventListener("input", () => {
+  byId("verdict").replaceChildren(); // Its buttons would teach the text as it was.
   clearTimeout(timer);
   timer = setTimeout(() => reporting("trial", classify), PAUSE_MS);
 });
