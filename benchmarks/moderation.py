@@ -1,7 +1,10 @@
-"""Thresholds, several labels, suspects, clues and disguises: `python -m benchmarks.moderation [PART...]`."""
+"""Thresholds, several labels, suspects, clues, disguises and shares: `python -m
+benchmarks.moderation [PART...]`.
+"""
 
 import gzip
 import json
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import wraps
 
@@ -204,6 +207,39 @@ def spellings(client: Client) -> None:
         )
 
 
+def share_errors(client: Client) -> dict[str, tuple[float, float]]:
+    """On samples in which the commonest label is cut to 10%: how far off its count and its
+    corrected share are.
+    """
+    found = {}
+    for name in set_names():
+        training, (texts, labels) = load(name, "train"), load(name, "test")
+        if len(set(labels)) <= 3:
+            [(label, _)] = Counter(training[1]).most_common(1)
+            own, others = (
+                [t for t, given in zip(texts, labels, strict=True) if (given == label) == side]
+                for side in (True, False)
+            )
+            sample = others + own[: len(others) // 9]
+            client.learn(*training)
+            client.classify(sample, range(len(sample)))
+            [trend], true = client.trends(every="2600w"), 1 - len(others) / len(sample)
+            found[name] = (
+                100 * abs(trend.predicted[label] / trend.texts - true),
+                100 * abs(trend.shares[label] - true),
+            )
+            client.drop()
+    return found
+
+
+def shares(client: Client) -> None:
+    errors = np.array([*share_errors(client).values()])
+    print(
+        f"Over {len(errors)} sets, counted and corrected: off by "
+        f"{errors.mean(axis=0).round(1)}, at worst {errors.max(axis=0).round(1)}"
+    )
+
+
 def on_a_model(part: Callable[[Client], None]) -> Callable[[Server], None]:
     @wraps(part)
     def run(server: Server) -> None:
@@ -217,6 +253,15 @@ if __name__ == "__main__":
     run_parts(
         *map(
             on_a_model,
-            (thresholds, rare_label, changing_rule, several_labels, suspects, clues, spellings),
+            (
+                thresholds,
+                rare_label,
+                changing_rule,
+                several_labels,
+                suspects,
+                clues,
+                spellings,
+                shares,
+            ),
         )
     )

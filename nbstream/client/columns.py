@@ -131,7 +131,7 @@ def _plain_objects(positions: Iterable[int], items: list[Any]) -> list[Row] | No
     texts, labels, ids = (
         list(map(dict.get, items, repeat(name))) if name in names else [] for name in _PLAIN_FIELDS
     )
-    return plain_rows(positions, texts, labels, ids)
+    return plain_rows(positions, texts, labels, ids) if set(map(type, labels)) <= _SCALARS else None
 
 
 def canonical_rows(items: Iterable[Any], observer: Observer) -> Iterator[Row]:

@@ -127,6 +127,7 @@ def test_the_demo(embedded, folder):
     accuracies = [int(line.split()[-1][:-1]) for line in out.splitlines() if "█" in line]
     assert "model-written" in out
     assert accuracies[-1] > max(accuracies[0], 80)
+    assert out.endswith("nbstream demo --live\n")
     assert not folder.exists()
 
 

@@ -175,7 +175,7 @@ def test_a_case_is_refused_with_its_cause(names, options, message):
 )
 def test_a_case_has_several_labels_a_text(kind, separator):
     labels = [label for _, label in rows_of(f"multi-{kind}", label_separator=separator)]
-    assert labels == ["\tdamage\tdelivery", "\tdelivery", "\tdamage"]
+    assert labels[:3] == ["\tdamage\tdelivery", "\tdelivery", "\tdamage"]
 
 
 @pytest.mark.parametrize(

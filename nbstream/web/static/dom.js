@@ -26,12 +26,14 @@ export const named = (chosen) => [chosen].flat().join(", ") || "no label";
 export const button = (content, act, attributes = {}) =>
   html("button", { type: "button", onclick: (event) => event.detail > 1 || act(), ...attributes }, content);
 
-const heading = (text) => html("th", { title: text }, text);
+/** A long label may break after an underscore. */
+export const breakable = (text) => text.split(/(?<=_)/).flatMap((part) => [part, html("wbr")]);
+const heading = (text) => html("th", {}, breakable(text));
 
 /** Each row begins with its heading. A cell can be a node. */
 export const table = (header, rows) => html(
   "table", {}, html("thead", {}, html("tr", {}, header.map(heading))),
-  html("tbody", {}, rows.map(([first, ...cells]) => html("tr", {}, heading(first), cells.map((cell) => (cell instanceof Node ? cell : html("td", {}, cell)))))),
+  html("tbody", {}, rows.map(([first, ...cells]) => html("tr", {}, heading(first), cells.map((cell) => (cell instanceof Node ? cell : html("td", {}, breakable(cell))))))),
 );
 
 /** Replace a menu's options only when they differ, so that it stays open and keeps its choice. */

@@ -1,7 +1,7 @@
 // The accuracy chart, each label's scores, the mistakes and the telling words.
 
 import { floorOf, frame, when } from "./chart.js";
-import { byId, counted, html, note, number, percent, svg, table } from "./dom.js";
+import { breakable, byId, counted, html, note, number, percent, svg, table } from "./dom.js";
 
 const COLUMN_WIDTH = 90, MISTAKES_SHOWN = 10;
 
@@ -48,7 +48,7 @@ export function drawConfusion({ confusion, per_label: scores }) {
 
 export function drawTelling(telling) {
   const rows = Object.entries(telling).map(([label, words]) => html(
-    "div", { class: "words" }, html("span", {}, label),
+    "div", { class: "words" }, html("span", {}, breakable(label)),
     html("div", {}, words.map(({ word, count }) => html("span", { class: "chip", title: `counted ${counted(count, "time")}` }, word))),
   ));
   byId("telling").replaceChildren(...(rows.length ? rows : [note("The words that set each label apart appear here.")]));

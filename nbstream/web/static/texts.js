@@ -2,7 +2,7 @@
 
 import { callModel, knownLabels, moderator, query, reporting, takeBack, teach } from "./api.js";
 import { choices } from "./choices.js";
-import { button, byId, html, named, note, percent, setOptions } from "./dom.js";
+import { button, byId, html, named, note, setOptions } from "./dom.js";
 
 const SHOWN = 20;
 const form = byId("text-options"), options = form.elements;
@@ -30,7 +30,7 @@ function row(item) {
     })));
   }
 
-  const doubt = item.doubt > 0.5 && `the model would say ${named(item.predicted)}, and doubts this by ${percent(item.doubt)}`;
+  const doubt = item.doubt > 0.5 && `the model would say ${named(item.predicted)}`;
   offer();
   return html(
     "li", {}, html("p", { class: "text", dir: "auto" }, item.text),

@@ -33,7 +33,6 @@ function draw(items, label) {
   box.replaceChildren(
     chart(`The share of ${label} over time`, ends.map(when), lines),
     table(["group", "line", "texts", label], rows),
-    note("Shares are corrected for the model's known errors."),
   );
 }
 
