@@ -105,10 +105,12 @@ class Coalescer:
             [answer] = await self._attempt(client, work, [rows])
         else:
             # Unread results refuse unlabelled rows only, so those must not share with labelled ones.
+            # Nor may texts to explain, which are not kept, share with those that have an id.
             key = (
                 client.model,
                 work,
                 work is push and any(row.action == "classify" for row in rows),
+                work is explain and any(row.id for row in rows),
             )
             future = asyncio.get_running_loop().create_future()
             if key not in self._gathering:

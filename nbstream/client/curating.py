@@ -111,9 +111,12 @@ class CuratingClient(RowsClient):
         by: str | None = None,
         since: Any = None,
         *,
+        last: bool = False,
         confirm: Confirm = bool,
     ) -> UndoReport:
         """Take back each id's last label, or every label that `by` has given `since` a time, such as "2h".
+
+        With `last`, only a text's last label goes, and only if `by` gave it.
 
         >>> _ = nb.learn(["I love this phone", "It rings"], ["bad", "bad"], by="mod-3")
         >>> nb.undo(by="mod-3")
@@ -126,7 +129,9 @@ class CuratingClient(RowsClient):
         if ids is None:
             self._submitter.await_queued()
             ids = selecting.labelled_by(self._connection, self._require(), wanted)
-        rows = columns.undoing_rows(columns.column(ids, "ids"), Notes(wanted.by, time=wanted.since))
+        rows = columns.undoing_rows(
+            columns.column(ids, "ids"), Notes(wanted.by, time=wanted.since, last=last)
+        )
         return self._edit(rows, UndoReport, confirm)
 
     @explained

@@ -28,7 +28,8 @@ class Notes(msgspec.Struct, omit_defaults=True, frozen=True, gc=False):
     """`time` is when the text was written or, for an undo, from when labels are taken back.
 
     A late label with a `version` holds only for the text that came with that version, or has it as its
-    `text_id`. One given `if_unlabelled` does not replace another person's.
+    `text_id`. One given `if_unlabelled` does not replace another person's. An undo that is for the
+    `last` label takes back no other.
     """
 
     by: str = ""
@@ -36,6 +37,7 @@ class Notes(msgspec.Struct, omit_defaults=True, frozen=True, gc=False):
     time: float = 0
     version: str = ""
     if_unlabelled: bool = False
+    last: bool = False
 
     def canonical(self) -> dict[str, Any]:
         """What `notes_of` would read as these."""
@@ -124,7 +126,12 @@ def clean_time(value: Any) -> float:
                 0, math.ceil(math.log(float(text) / _YEAR_3000, 1000))
             )
         moment = _parsed(text)
-        return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
+        # Some programs write the first or the last day that there is for no time at all.
+        return (
+            moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+            if 1000 < moment.year < 3000
+            else 0
+        )
     except (ValueError, OverflowError):
         raise InputError(
             f"the time {text!r} is not like 2027-01-02T09:30:00Z, or seconds since 1970"
@@ -157,4 +164,5 @@ def notes_of(item: Mapping[str, Any]) -> Notes:
         clean_time(item.get("time")),
         version,
         item.get("if_unlabelled") is True,
+        item.get("last") is True,
     )

@@ -104,11 +104,10 @@ class Edits:
         if (old := self.current(identifier)) is None:
             return "unknown"
         every = history.whole(old, self._spelled(old))
-        kept = (
-            [past for past in every if past.notes.by != notes.by or past.at < notes.time]
-            if notes.by
-            else every[:-1]
-        )
+        if notes.by and not notes.last:
+            kept = [past for past in every if past.notes.by != notes.by or past.at < notes.time]
+        else:
+            kept = every[:-1] if notes.by in ("", old.notes.by) else every
         if len(kept) == len(every):
             return "unknown"
         if not kept:

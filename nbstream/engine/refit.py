@@ -140,8 +140,9 @@ def refit(
         fit.blend, has_changed = fitting.follow(fit.steady, latest, existed, give_way_unchanged)
     if held is not None:
         overall = scored(classifier, held, fit.blend)
-        fit.steady_cuts, fit.correction = overall.cuts(wanted), correction_of(overall)
-    recent, fit.cuts = _by_recency(scored(classifier, latest, fit.blend)), fit.steady_cuts
+        fit.steady_cuts, fit.steady_correction = overall.cuts(wanted), correction_of(overall)
+    fit.cuts, fit.correction = fit.steady_cuts, fit.steady_correction
+    recent = _by_recency(scored(classifier, latest, fit.blend))
     if has_changed or recent.refutes(fit.steady_cuts, wanted):
         fit.cuts, fit.correction = recent.cuts(wanted), correction_of(recent)
     fit.seconds, fit.made_at = time.process_time() - started, replica.now()

@@ -129,6 +129,9 @@ class Follower:
 
     def _send(self) -> None:
         posts, deleted, self._waiting, self._deleted = self._waiting, self._deleted, [], []
+        own = {row.id for row in posts}
+        # These go before the bookmark moves past them. The others must follow their posts.
+        self._forget([row for row in deleted if row.id not in own])
         is_bookmark_old = (
             self._cursor and time.monotonic() - self._saved > _SECONDS_BETWEEN_WARNINGS
         )
@@ -139,9 +142,12 @@ class Follower:
                     "Nobody reads `results`, so new predictions go only to `trends` and review",
                 )
             self.posts, self._saved = self.posts + len(posts), time.monotonic()
-        if deleted:  # If this is cut short, the seconds that are replayed bring them again.
-            self._patiently(lambda: self._client.push_rows(deleted, Observer(), live=False))
-            self.deletions += len(deleted)
+        self._forget([row for row in deleted if row.id in own])
+
+    def _forget(self, rows: list[Row]) -> None:
+        if rows:
+            self._patiently(lambda: self._client.push_rows(rows, Observer(), live=False))
+            self.deletions += len(rows)
 
     def _push(self, posts: list[Row]) -> bool:
         """Give whether they get results. An earlier attempt may have gone through without an answer."""

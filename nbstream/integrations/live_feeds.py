@@ -29,6 +29,7 @@ PING_SECONDS = 10.0
 #: A server can answer pings and send nothing. Bluesky is never quiet for long.
 SILENCE_SECONDS = {"bluesky": 30.0, "mastodon": 600.0}
 _TICK_SECONDS = 0.1
+_LARGEST_MESSAGE = 64 << 20  # One that is refused would come again after every reconnection.
 _FIRST_WAIT, _LONGEST_WAIT = 0.5, 60.0
 
 
@@ -58,6 +59,7 @@ def _received(url: str, token: str | None, silence: float, stop: Event) -> Itera
         ping_interval=PING_SECONDS,
         ping_timeout=PING_SECONDS,
         close_timeout=1,
+        max_size=_LARGEST_MESSAGE,
     ) as socket:
         quiet_ticks = 0
         while not stop.is_set():

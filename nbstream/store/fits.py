@@ -24,7 +24,8 @@ class Fit(msgspec.Struct):
     `at` is the model's progress at this fit, and `steady_at` at the steady one's, when it held
     `texts` texts. This fit was `made_at` a time and took `seconds`.
     Busy workers put the next off until `next_at`. `targets` holds the precision wanted for some labels, as
-    they are spelled. The `cuts` that reach it are the `steady_cuts`, unless the stream has changed.
+    they are spelled. The `cuts` that reach it are the `steady_cuts`, unless the stream has changed,
+    and so it is with the `correction` of shares.
     """
 
     blend: Blend | None = None
@@ -38,6 +39,7 @@ class Fit(msgspec.Struct):
     targets: dict[str, float] = {}
     cuts: Cuts = msgspec.field(default_factory=Cuts)
     steady_cuts: Cuts = msgspec.field(default_factory=Cuts)
+    steady_correction: Correction = msgspec.field(default_factory=Correction)
     correction: Correction = msgspec.field(default_factory=Correction)
 
 

@@ -88,6 +88,10 @@ minutes = ModelKey("minutes")  # hash: group and minute -> JSON of what was pred
 minutes_order = ModelKey("minutes-order")  # sorted set: those fields -> when last written
 hours = ModelKey("hours")  # hash: the same by the hour
 hours_order = ModelKey("hours-order")
+all_minutes_order = ModelKey(
+    "all-minutes-order"
+)  # The cells for all texts are kept apart from the tags'.
+all_hours_order = ModelKey("all-hours-order")
 trend_groups = ModelKey("trend-groups")  # sorted set: "<tag>=<value>" -> when last seen
 bookmarks = ModelKey("bookmarks")  # hash: feed -> the last of its events that was queued
 aliases = ModelKey("aliases")  # hash: another name -> id

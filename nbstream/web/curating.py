@@ -28,7 +28,8 @@ class _Undo(_Body):
     """`texts` names those that were learned without an id."""
 
     ids: list[str | int] | None = None
-    texts: list[str] = []
+    texts: list[str] | None = None
+    last: bool = False
     by: str | None = None
     since: str | float | None = None
 
@@ -109,8 +110,8 @@ def add_curating_routes(router: APIRouter, client_for: Callable[[str], Client]) 
     def undo(model: Model, body: Json) -> UndoReport:
         """Take back the last label of each of the `ids`, or all that were given `by` someone."""
         given = _arguments(_Undo, body)
-        if named := [text_id(clean_text(text)) for text in given.pop("texts")]:
-            given["ids"] = [*(given["ids"] or ()), *named]
+        if (named := given.pop("texts")) is not None:
+            given["ids"] = [*(given["ids"] or ()), *(text_id(clean_text(text)) for text in named)]
         return client_for(model).undo(**given)
 
     @post("rename", _Rename.model_json_schema(), {"old": "spam", "new": "junk"})

@@ -49,6 +49,19 @@ def test_undo_goes_back_a_label_at_a_time(nb):
     assert (nb.undo([1]).removed, nb.undo([1]).unknown) == (1, 1)
 
 
+def test_undoing_only_ones_last_label(nb):
+    nb.learn(["hello"] * 2, ["spam", "ham"], [1, 1], by="ann")
+    assert nb.undo([1], by="bob", last=True).unknown == 1
+    assert nb.undo([1], by="ann", last=True).restored == 1
+    assert nb.stats().labels == {"spam": 1}
+
+
+def test_a_time_that_stands_for_none(nb):
+    times = "0001-01-01T00:00:00+01:00", "9999-12-31T23:59:59.999999Z"
+    nb.push([{"text": time, "label": "x", "time": time} for time in times])
+    assert [text.time == text.labelled for text in drained(nb).texts()] == [True, True]
+
+
 def test_undo_since_keeps_the_earlier_work(nb):
     nb.learn(["one", "two"], ["ham", "ham"], [1, 2], by="mod")
     time.sleep(0.05)
@@ -103,6 +116,7 @@ def test_erasing_an_author_reaches_every_copy(nb):
         ["secret one", "secret one, edited"], ["bad", "good"], [1, 1], tags=[theirs["tags"], None]
     )
     nb.classify(["secret two"], ["2"], tags=[theirs["tags"]])
+    nb.classify(["secret two, edited"], ["2"])
     nb.classify(["secret three"], tags=[theirs["tags"]])
     raw(nb).rpush(
         f"nbstream:inbox:{nb.model}",
@@ -203,6 +217,7 @@ def test_over_http(address, nb):
         assert api.get("texts?suspect=true&limit=1").json()["items"][0]["doubt"] > 0
         assert api.post("thresholds", json={"red": 0.9}).json() == api.get("thresholds").json()
         assert api.post("thresholds", json={"red": 95}).status_code == 422
+        assert api.post("undo", json={"by": "m1", "texts": []}).json()["removed"] == 0
         assert api.post("undo", json={"by": "m1"}).json()["removed"] == 1
         assert api.post("forget", json={"tags": {"n": 2}, "label": "red"}).status_code == 422
         assert api.post("forget", json={"tag": {"n": 2}}).json()["forgotten"] == 1

@@ -7,7 +7,6 @@ from nbstream import InputError
 from nbstream.engine import tallying
 from nbstream.model.cuts import Scored
 from nbstream.model.shares import correction_of
-from nbstream.store import keys
 from tests.support import PHONES, drained, holds, raw
 
 
@@ -65,11 +64,8 @@ def test_the_counters_are_bounded_and_an_erased_author_leaves_them(nb):
     )  # Two workers can hand out places at once.
     assert sum(trend.texts for trend in by_author) == 30_000
     nb.push([{"text": "love", "time": 1_700_000_000 + 60 * n} for n in range(25_000)])
-    assert (
-        raw(drained(nb)).hlen(keys.minutes(nb.model))
-        == raw(nb).zcard(keys.minutes_order(nb.model))
-        == 20_000
-    )
+    assert len(drained(nb).trends(every="1m")) == 20_000
+    assert sum(trend.texts for trend in nb.trends("author", "1m")) == 30_000
 
 
 def test_shares_are_corrected_on_the_shared_sets(nb, data):

@@ -1,4 +1,4 @@
-"""What earlier releases stored. `fixtures/write_busy_folder.py` wrote `busy-1` with release 0.1.0."""
+"""What earlier releases stored. `fixtures/write_busy_folder.py` wrote `busy-N` in format N."""
 
 import json
 import shutil
@@ -58,8 +58,9 @@ def assert_whole(nb):
     assert nb.using("second").check().ok
 
 
-def test_a_data_folder_of_format_1_opens_whole(tmp_path):
-    shutil.copytree(FIXTURES / "busy-1", tmp_path / "old")
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_data_folder_of_each_format_opens_whole(tmp_path, version):
+    shutil.copytree(FIXTURES / f"busy-{version}", tmp_path / "old")
     with nbstream.connect(data_dir=tmp_path / "old") as nb:
         assert_whole(nb)
 
@@ -114,3 +115,8 @@ def test_exports_of_version_1_open(nb):
     busy = nb.using("busy")
     assert busy.import_file(FIXTURES / "busy-1.jsonl.gz") == 63
     assert stored_counts(busy)["blue"]["云端慢跑"] == 1
+
+
+def test_an_export_of_version_2_opens(nb):
+    assert nb.import_file(FIXTURES / "busy-2.jsonl.gz") == 63
+    assert stored_counts(nb)["blue"]["云端慢跑"] == 1

@@ -19,7 +19,7 @@ local function remember(chunk)
     if old then
       if entry_number(old) > entry_number(new) then old, new = new, old end
       if entry_number(old) < (last_queued or 0) then call('HSET', key.superseded(model), id, old) end
-      again[#again + 1] = id
+      again[#again + 1], new = id, with_tags_of(old, new)
     end
     fresh[2 * i - 1], fresh[2 * i] = id, new
   end

@@ -42,7 +42,7 @@ export const query = (values) => new URLSearchParams(Object.entries(values).filt
 /** Give a row its label, or its list of labels, in the moderator's name. */
 export const teach = (row, chosen) =>
   callModel("learn", { items: [{ ...row, by: moderator(), [Array.isArray(chosen) ? "labels" : "label"]: chosen }] });
-export const takeBack = ({ id, by }) => callModel("undo", { ids: [id], by });
+export const takeBack = ({ id, by }) => callModel("undo", { ids: [id], by, last: true });
 
 const alerts = new Map();
 

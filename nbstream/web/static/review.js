@@ -58,9 +58,9 @@ async function next() {
 
 // The label goes without its text, so that one which was deleted or edited meanwhile is not learned.
 const give = (item, chosen) => alone(async () => {
-  const { id, version, text, tags } = item;
+  const { id, version, text } = item;
   try {
-    await teach({ id, version, if_unlabelled: true, ...(item.wasUndone && { text, tags }) }, chosen);
+    await teach({ id, version, if_unlabelled: true }, chosen);
     done.push({ ...item, by: moderator() });
     tell(`“${text.slice(0, 60)}” is now ${named(chosen)}.`);
   } catch (error) {
@@ -77,9 +77,10 @@ const skip = () => isSettled() && alone(() => {
 });
 
 const undo = () => done.length && alone(async () => {
-  const { unknown } = await takeBack(done.at(-1)), item = done.pop();
-  tell(unknown ? "That text has been deleted meanwhile." : "The label was taken back.");
-  if (!unknown) await show({ ...item, wasUndone: true });
+  const { unknown, removed } = await takeBack(done.at(-1)), item = done.pop();
+  tell(unknown ? "That text has been deleted or relabelled meanwhile." : "The label was taken back.");
+  if (removed) await callModel("classify", { items: [{ id: item.id, text: item.text, tags: item.tags }] }); // It waits for a label again.
+  if (!unknown) await show(item);
 });
 
 export const refreshReview = () => shown || !session.stats || alone(next);

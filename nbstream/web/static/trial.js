@@ -32,7 +32,7 @@ async function teachIt(text, chosen) {
   const by = moderator();
   await teach({ text }, chosen);
   const undo = () => reporting("trial", async () => {
-    await callModel("undo", { texts: [text], by });
+    await callModel("undo", { texts: [text], by, last: true });
     byId("taught").replaceChildren("The label was taken back.");
     await classify();
   });

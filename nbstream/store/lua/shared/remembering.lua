@@ -4,6 +4,19 @@ local function entry_number(entry)
   return tonumber(entry:match('^%d+'))
 end
 
+-- A text that takes another's place keeps the tags that it does not name, so that erasing by tag finds it.
+local function with_tags_of(old, new)
+  local parts = '^(%d+\n[^\n]*\n[%d.]+) ?([^\n]*)()'
+  local _, earlier = old:match(parts)
+  local tags = earlier ~= '' and cjson.decode(earlier).tags
+  if not tags then return new end
+  local head, own, rest = new:match(parts)
+  local notes = own ~= '' and cjson.decode(own) or {}
+  for name, value in pairs(notes.tags or {}) do tags[name] = value end
+  notes.tags = tags
+  return head .. ' ' .. cjson.encode(notes) .. new:sub(rest)
+end
+
 local function leave_review(model, ids)
   call_each('HDEL', key.review(model), ids)
   call_each('ZREM', key.review_unsure(model), ids)
