@@ -18,9 +18,9 @@ from nbstream.model.leaving_out import SIGNALS, LeavingOut
 from nbstream.model.regression import GiveWay
 from nbstream.text.features import Features
 
-_MAX_SAMPLE = 8000
-_MAX_CELLS = 250_000  # texts x labels
-_MAX_WORDS = 250_000
+_MAX_SAMPLE = 16_000
+_MAX_CELLS = 500_000  # texts x labels
+_MAX_WORDS = 500_000
 _CELLS_AT_ONCE = 8000
 
 

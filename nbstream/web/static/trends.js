@@ -8,7 +8,8 @@ const LINES = 6;
 const options = byId("trend-options").elements;
 
 function draw(items, label) {
-  const box = byId("trends"), share = (item) => item.shares[label] ?? 0, time = (item) => Date.parse(item.start);
+  const box = byId("trends"), time = (item) => Date.parse(item.start);
+  const share = (item) => (options.measure.value === "shares" ? item.shares[label] : item.predicted[label] / item.texts) || 0;
   if (!items.length) {
     box.replaceChildren(note("Nothing in this period. Texts count if they are pushed, or classified with an id."));
     return;
