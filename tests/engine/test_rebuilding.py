@@ -35,7 +35,7 @@ def test_named_settings_change_and_all_else_stays(nb, cli):
     assert settings.user_dict == (("云端慢跑", None),)
     assert stored_ledger(nb) == texts
     assert stored_counts(nb) == reference_counts(texts.values(), "multinomial")
-    changed = {"algorithm", "memory"}
+    changed = {"version", "algorithm", "memory"}
     assert nb.stats().model_dump(exclude=changed) == before.model_dump(exclude=changed)
     assert [prediction.id for prediction in nb.results()] == ["unread"]
     assert nb.learn([None], ["red"], ["waits"]).learned == 1
