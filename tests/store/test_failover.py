@@ -153,8 +153,11 @@ def test_failovers_through_sentinel(pair, tmp_path):
             primary, replica = replica, primary
             wait_until(partial(answers, primary, "PING"))
             stream.await_parts(20)
-            if number + 1 < FAILOVERS:  # Sentinel would do this too, after some ten seconds.
-                wait_until(partial(answers, replica, "REPLICAOF", "127.0.0.1", primary.port))
+            # Sentinel would do this too, after some ten seconds.
+            wait_until(partial(answers, replica, "REPLICAOF", "127.0.0.1", primary.port))
+        wait_until(
+            lambda: all_see(primary, replica)
+        )  # Until then, two servers can claim to be the primary.
         stream.assert_exact()
         assert workers.processes() == processes
 
