@@ -112,13 +112,14 @@ def stored_ledger(client):
     return {i: (entry.text, entry.label) for i, entry in entries.items()}
 
 
-def reference_counts(pairs, algorithm="auto"):
-    """The counts of (text, label) pairs whose words are separated by spaces."""
+def reference_counts(rows, algorithm="auto", *, pairs=False):
+    """The counts of (text, label) rows whose words are separated by spaces. Redis holds no `pairs`."""
     counts = {}
-    for text, label in pairs:
+    for text, label in rows:
         words = text.split()
         if algorithm == "auto":
-            words = {*words, *map(" ".join, zip(["", *words], [*words, ""], strict=True))}
+            neighbours = zip(["", *words], [*words, ""], strict=True) if pairs else ()
+            words = {*words, *map(" ".join, neighbours)}
         counts.setdefault(label, Counter()).update(words)
     return counts
 

@@ -16,6 +16,7 @@ from nbstream.core.rows import (
     clean_id,
     clean_text,
     make_row,
+    plain_ids,
     plain_rows,
 )
 from nbstream.text.column import Texts
@@ -177,7 +178,8 @@ def text_batches(
     first, wanted = 0, min(size, 256)
     while values := list(islice(text_source, wanted)):
         part = _joined(values, first)
-        part_ids = _cleaned(clean_id, list(islice(id_source, len(part))), first)
+        given = list(islice(id_source, len(part)))
+        part_ids = plain_ids(given) or _cleaned(clean_id, given, first)
         if ids is not None and len(part_ids) < len(part):
             raise InputError(UNEQUAL)
         wanted = max(1, min(size, len(part) * characters // (2 * len(part.joined) + 1)))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
 from nbstream.core.reports import CheckReport
-from nbstream.model.tally import tally
+from nbstream.model.tally import Tally
 from nbstream.store import counts, ledger, models
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
@@ -29,7 +29,7 @@ class _Recount:
             entries = [entry for i, entry in page.items() if i not in self.ids]
             self.ids.update(page)
             tokens = tokeniser([entry.text for entry in entries])
-            counted = tally(
+            counted = Tally(
                 model.settings,
                 tokens,
                 [entry.label for entry in entries],
@@ -38,7 +38,7 @@ class _Recount:
             self.copies.update(copy_fields(counted.fingerprints))
             for label, own in counted.labels.items():
                 self.totals[label].update({total: getattr(own, total) for total in _TOTALS})
-            for label, changes in counted.changes.by_label():
+            for label, changes in counted.named().by_label():
                 sums = self.counts[label]
                 for name, count in changes.items():
                     sums[name] = sums.get(name, 0) + count
@@ -82,7 +82,7 @@ class _Recount:
 
 def check(connection: Connection, model: Model) -> CheckReport:
     warm = Tokeniser(model.settings)([""])
-    tally(model.settings, warm, [""])  # any compiling happens before commits are held back
+    Tally(model.settings, warm, [""]).named()  # Any compiling is done before commits are held back.
     with ledger.paused(connection, model) as hold:
         recount = _Recount(connection, model, hold)
         differences = recount.differences()

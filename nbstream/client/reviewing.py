@@ -1,11 +1,13 @@
 """Choose the texts to offer for review."""
 
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Collection, Mapping
+from functools import cache
+from itertools import islice
 
 from nbstream.core.labels import is_set, label_fields, label_key, respelled
 from nbstream.core.reports import ReviewItem
 from nbstream.core.rows import text_id
-from nbstream.store import ledger, models, outcomes, remembered, thresholds
+from nbstream.store import ledger, models, outcomes, remembered, review_list, thresholds
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
 from nbstream.store.remembered import Remembered
@@ -17,18 +19,27 @@ _UNSURE = 0.9  # Without a threshold, a prediction is unsure below this confiden
 Offer = tuple[str, Remembered, bool]
 
 
-def _unsure(connection: Connection, model: Model) -> Iterator[Offer]:
+def _unsure(connection: Connection, model: Model, count: int) -> list[Offer]:
     """Remembered texts that the review list had no room for, the least sure first."""
     stored = thresholds.read(connection, model.generation)
-    found = remembered.sample(connection, model.name, _SAMPLED).items()
-    for identifier, own in sorted(found, key=lambda item: item[1].confidence):
-        [cut] = (
-            stored.cuts.of([label_key(own.label)])
-            if stored.targets and not is_set(own.label)
-            else [_UNSURE]
-        )
-        if own.confidence < round(cut, 4):
-            yield identifier, own, False
+
+    @cache
+    def cut(label: str) -> float:
+        has_cut = stored.targets and not is_set(label)
+        return round(stored.cuts.of([label_key(label)])[0], 4) if has_cut else _UNSURE
+
+    sampled = islice(remembered.at_random(connection, model.name), _SAMPLED)
+    unsure = sorted(
+        (own.confidence, identifier)
+        for identifier, own in sampled
+        if own.confidence < cut(own.label)
+    )
+    # The sample can hold an earlier copy of a text.
+    latest = remembered.find(
+        connection, model.name, [identifier for _, identifier in unsure[:count]]
+    )
+    offers = [(i, own, False) for i, own in latest.items() if own.confidence < cut(own.label)]
+    return sorted(offers, key=lambda offer: offer[1].confidence)
 
 
 def _item(identifier: str, own: Remembered, audit: bool, renamed: Mapping[str, str]) -> ReviewItem:
@@ -44,7 +55,7 @@ def _item(identifier: str, own: Remembered, audit: bool, renamed: Mapping[str, s
 
 
 def review(
-    connection: Connection, model: Model, limit: int, moderator: str, skipped: Container[str]
+    connection: Connection, model: Model, limit: int, moderator: str, skipped: Collection[str]
 ) -> list[ReviewItem]:
     """A text that has its label already is left out. A `moderator` gets texts that no other one holds."""
     offers: dict[str, Offer] = {}
@@ -59,14 +70,14 @@ def review(
                 if identifier not in learned or learned[identifier].text != own.text:
                     offers.setdefault(identifier, (identifier, own, audit))
         held = (
-            remembered.claim(connection, model.name, moderator, list(offers), limit)
+            review_list.claim(connection, model.name, moderator, list(offers), limit)
             if moderator
             else offers
         )
         return [offer for identifier, offer in offers.items() if identifier in held][:limit]
 
-    if len(chosen := best(remembered.review_list(connection, model.name))) < limit:
-        chosen = best(list(_unsure(connection, model)))
+    if len(chosen := best(review_list.listed(connection, model.name))) < limit:
+        chosen = best(_unsure(connection, model, limit + 2 * _SPARE + len(skipped)))
     audits = [
         outcomes.Outcome(own.number, label_key(own.label), own.confidence)
         for _, own, audit in chosen

@@ -1,6 +1,6 @@
 """The part of the client that front ends build on: streams of rows, followed by an `Observer`."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import replace
@@ -8,7 +8,7 @@ from functools import partial, wraps
 from itertools import chain
 from typing import Concatenate, ParamSpec, Self, TypeVar
 
-from nbstream.client import rebuilding, sending
+from nbstream.client import rebuilding, selecting, sending
 from nbstream.client.link import Link
 from nbstream.client.predictions import Prediction, Predictions
 from nbstream.client.pushing import Pusher
@@ -187,13 +187,13 @@ class RowsClient:
     def ids_of(self, texts: Collection[str]) -> dict[str, set[str]]:
         """The ids under which each text is learned or remembered. This reads all the model's texts."""
         found: dict[str, set[str]] = {text: set() for text in texts}
-        learned = ledger.pages(self._connection, self._require().generation)
-        for page in chain[Mapping[str, ledger.Entry | remembered.Remembered]](
-            learned, remembered.pages(self._connection, self.model)
+        learned = selecting.entries(self._connection, self._require())
+        waiting = remembered.every(self._connection, self.model)
+        for identifier, own in chain[tuple[str, ledger.Entry | remembered.Remembered]](
+            learned, waiting
         ):
-            for identifier, entry in page.items():
-                if entry.text in found:
-                    found[entry.text].add(identifier)
+            if own.text in found:
+                found[own.text].add(identifier)
         return found
 
     @explained

@@ -87,8 +87,10 @@ def every_copy(connection: Connection, model: Model, wanted: Wanted) -> list[str
     """The ids of the texts that are learned, remembered or failed with this label and these tags."""
     found = []
     # A label moves a text from the remembered ones into the ledger, so reading in this order misses none.
-    for page in () if wanted.label else remembered.pages(connection, model.name):
-        found += [identifier for identifier, own in page.items() if wanted.has_tags(own.notes)]
+    if not wanted.label:
+        found += [
+            i for i, own in remembered.every(connection, model.name) if wanted.has_tags(own.notes)
+        ]
     for row in filter(None, (failed.row() for failed in Failures(connection, model.name).rows)):
         if wanted.has_label(row.label or "") and wanted.has_tags(row.notes):
             found.append(row.id or text_id(row.text or ""))

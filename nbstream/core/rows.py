@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from hashlib import sha256
 from itertools import repeat
 from typing import Any, Literal
@@ -74,6 +75,15 @@ def clean_id(value: Any) -> str | None:
     return identifier or None
 
 
+def plain_ids(values: Sequence[Any]) -> list[str] | None:
+    """What `clean_id` gives, for a whole column and far quicker. None if some id needs its care."""
+    with suppress(TypeError, ValueError):
+        ids = list(map(str if set(map(type, values)) == {int} else str.strip, values))
+        if all(ids) and "".join(ids).encode() and max(map(len, ids)) <= MAX_ID_LENGTH:
+            return ids
+    return None
+
+
 def _as_json(value: Any) -> Any:
     """pandas' and NumPy's scalars as JSON has them."""
     if type(value).__name__ in ("NAType", "NaTType"):
@@ -143,7 +153,7 @@ def plain_rows(
             return None
         cleaned = list(map(clean_label, labels)) if labels else [None] * len(texts)
         actions: list[Action] = ["learn" if label else "classify" for label in cleaned]
-        own_ids = map(clean_id, ids) if ids else nothing
+        own_ids = plain_ids(ids) or map(clean_id, ids) if ids else nothing
         return list(
             map(
                 Row,

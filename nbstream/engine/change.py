@@ -9,7 +9,7 @@ from nbstream.core.labels import members
 from nbstream.engine.replica import Replica
 from nbstream.model.clues import names_of
 from nbstream.model.fitting import LATEST_TEXTS
-from nbstream.model.tally import tally
+from nbstream.model.tally import Tally
 from nbstream.store import commands, log, wire
 from nbstream.store.commit import Commit
 from nbstream.store.lease import Lease
@@ -55,13 +55,14 @@ class LedgerChange:
             np.repeat([1, -1], [len(self.added), len(removed)]),
         )
         tokens = replica.tokeniser([entry.text for entry in entries])
-        self._tally = tally(
+        self._tally = Tally(
             replica.model.settings,
             tokens,
             [entry.label for entry in entries],
             signs,
             tags_of(entries, replica.model.settings),
         )
+        self._changes = self._tally.changes()
         #: The fingerprints of the `added` texts.
         self.fingerprints = self._tally.fingerprints[: len(self.added)]
 
@@ -144,7 +145,7 @@ class LedgerChange:
     def begin_commit(self, lease: Lease) -> Commit:
         replica = self._replica
         return lease.begin_commit(
-            replica.model.generation, replica.place.tip, len(self._tally.changes.counts)
+            replica.model.generation, replica.place.tip, len(self._changes.named.counts)
         )
 
     def write(self, commit: Commit) -> log.Change | None:
@@ -157,8 +158,6 @@ class LedgerChange:
         commit.add(self._commands)
         if not self._tally.labels:
             return None
-        counts = replica.classifier.counts.after(
-            self._tally.changes, self._tally.keys, approximate=model.is_outdated
-        )
-        commit.add(commands.setting_counts(model.generation, counts))
+        counts = replica.classifier.counts.after(self._changes, approximate=model.is_outdated)
+        commit.add(commands.setting_counts(model.generation, counts.named))
         return log.append(commit, model.generation, replica.place, counts)

@@ -53,9 +53,7 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
         replica, batch = find_replica(), lease.batch
         replica.catch_up(lease.tip)
         lease.begin_rows()
-        chosen = (
-            slice(rows[0], rows[-1] + 1) if rows else slice(0)
-        )  # A step's rows are consecutive.
+        chosen = slice(rows[0], rows[-1] + 1) if rows else slice(0)  # They are consecutive.
         texts, ids = batch.texts[chosen], batch.ids[chosen]
         notes = batch.each_notes()[chosen] if batch.notes else []
         tags = wire.tags_in(notes)
@@ -66,13 +64,11 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
             reply = predict(replica, texts, tags, explain=batch.explain)
             if rows and (ids or not batch.explain):
                 wordless = {row for row, reason in reply.reasons.items() if reason == NO_WORDS}
-                first = lease.first_row + rows[0]
-                wanted = to_remember(replica, first, texts, ids, notes, reply, wordless)
-                counted = (
-                    np.array(ids, object).astype(bool)
-                    if ids and lease.awaited
-                    else np.full(len(rows), not lease.awaited)
-                )
+                own = wire.Batch(texts, ids=ids, notes=notes)
+                wanted = to_remember(replica, lease.first_row + rows[0], own, reply, wordless)
+                counted = np.full(len(rows), bool(ids) or not lease.awaited)
+                if lease.awaited and not all(ids):
+                    counted = np.array(ids, object).astype(bool)
                 wanted.tallies = tallies(replica, reply, notes, counted)
         if not lease.awaited:
             reply.ids, reply.tags = ids, tags

@@ -74,10 +74,11 @@ class Plan:
         self._change = change = LedgerChange(
             replica, edits.before, edits.after, self._guard.names, edits.aged_out
         )
-        change.books.answered, change.books.forgotten = (
-            [*edits.feedback, *edits.forgotten],
-            edits.forgotten,
-        )
+        answered = change.books.answered = [*edits.feedback, *edits.forgotten]
+        change.books.forgotten = edits.forgotten
+        change.books.no_longer_remembered = [
+            part for i in view.remembered.keys() & answered for part in view.remembered[i].places
+        ]
         # An audit's outcome takes the place of the record that it was offered.
         change.books.retracted += [late.labels[identifier].number for identifier in late.audited]
         self._scoring = Scoring(replica, change, late)

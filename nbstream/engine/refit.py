@@ -16,7 +16,7 @@ from nbstream.model.blend import DEFAULT_BLEND, Surprise
 from nbstream.model.cuts import Scored
 from nbstream.model.held_out import scored
 from nbstream.model.shares import correction_of
-from nbstream.model.tally import NO_COUNTS
+from nbstream.model.tally import SomeCounts
 from nbstream.store import fits, log, wire
 from nbstream.store.fits import Fit, Progress
 from nbstream.store.lease import Lease, LeaseLostError
@@ -168,7 +168,7 @@ def record(lease: Lease, replica: Replica, fit: Fit) -> None:
     generation = replica.model.generation
     with lease.begin_commit(generation, replica.place.tip) as commit:
         commit.bookkeeping.state = fits.encode(fit=fit, surprise=Surprise())
-        logged = log.append(commit, generation, replica.place, NO_COUNTS)
+        logged = log.append(commit, generation, replica.place, SomeCounts())
         lease.record([], wire.Reply(), commit.end, keep_failed={}, last=False)
     if generation == lease.generation:
         lease.tip = logged.place.tip

@@ -1,22 +1,25 @@
 """Choose the classified texts to remember for a later label: those with an id, and some to review."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator
+from typing import cast
 
 import numpy as np
 
 from nbstream.core.jit import Array
 from nbstream.core.labels import label_key
-from nbstream.core.notes import NO_NOTES, Notes
+from nbstream.core.notes import NO_NOTES
 from nbstream.core.rows import text_id
 from nbstream.engine.replica import Replica
 from nbstream.model.cuts import predicted_labels, said
 from nbstream.model.fairness import Profile
-from nbstream.store import limits, wire
+from nbstream.store import blocks, limits, review_list, wire
+from nbstream.store.blocks import Classified
 from nbstream.store.remembered import Remembered
 from nbstream.store.traffic import Traffic
+from nbstream.text.column import Texts
 
-_CHUNK_TEXTS = 250
-_ENTRY_OVERHEAD = 90  # bytes that Redis spends on a hash field besides its name and value
+_TRAFFIC_OVERHEAD = 90  # Redis spends about so many bytes on a member of a sorted set.
 _PICKS_PER_BATCH = 12
 _AUDIT_RATE = 0.05
 _LONGEST_TO_REVIEW = 20_000
@@ -32,7 +35,8 @@ def _predictions(reply: wire.Reply) -> tuple[list[str], Array, Array]:
     """
     matrix = reply.probabilities()
     if not (reply.multi_label and reply.classes):
-        return [*reply.classes, ""], *wire.top_labels(matrix)
+        best, confidences = wire.top_labels(matrix)
+        return ["", *reply.classes], best + 1, confidences
     packed = np.packbits(said(matrix, multi_label=True), axis=1)
     _, firsts, places = np.unique(
         packed.view(f"V{packed.shape[1]}").ravel(), return_index=True, return_inverse=True
@@ -41,73 +45,82 @@ def _predictions(reply: wire.Reply) -> tuple[list[str], Array, Array]:
     return names, places, np.maximum(matrix, 1 - matrix).min(axis=1)
 
 
+def _with_ids(given: Classified, wordless: set[int]) -> Classified:
+    """Those that have an id, and are not blank."""
+    blank = {row for row in wordless if not given.texts[row].strip()}
+    if all(given.ids) and not blank:
+        return given
+    rows = [row for row, identifier in enumerate(given.ids) if identifier and row not in blank]
+    return Classified(
+        given.numbers[rows],
+        [given.ids[row] for row in rows],
+        Texts.of([given.texts[row] for row in rows]),
+        given.labels,
+        given.places[rows],
+        given.confidences[rows],
+        [given.notes[row] for row in rows] if given.notes else [],
+    )
+
+
+def _traffic(given: Classified) -> str:
+    labels, times = Counter[str](), np.bincount(given.places, minlength=len(given.labels))
+    for place in np.flatnonzero(times).tolist():
+        labels[label_key(given.labels[place])] += times.item(place)
+    bands = Profile.of((), given.confidences).bands
+    return Traffic(given.numbers.item(0), given.numbers.item(-1), dict(labels), bands).encode()
+
+
+def _to_review(
+    reply: wire.Reply, confidences: Array, wordless: set[int]
+) -> tuple[list[int], list[int]]:
+    """The rows that are least sure, and those drawn for the audit."""
+    drawn = min(_PICKS_PER_BATCH, _random.binomial(reply.size, _AUDIT_RATE))
+    audit = _random.choice(reply.size, drawn, replace=False).tolist() if drawn else []
+    doubt = confidences.copy()
+    doubt[[*wordless, *audit]] = np.inf
+    if reply.cuts:  # What is sure needs no review, and all the rest does.
+        sure, predicted = reply.sure(), said(reply.probabilities(), multi_label=reply.multi_label)
+        doubt[sure.any(axis=1) & (sure == predicted).all(axis=1)] = np.inf
+    most = min(reply.size, limits.REVIEW_UNSURE if reply.cuts else _PICKS_PER_BATCH)
+    unsure = np.argpartition(doubt, most - 1)[:most]
+    return unsure[doubt[unsure] < np.inf].tolist(), [row for row in audit if row not in wordless]
+
+
+def _picks(given: Classified, rows: list[int], priorities: Array) -> Iterator[wire.Pick]:
+    for row, priority in zip(rows, priorities.tolist(), strict=True):
+        if len(text := given.texts[row]) <= _LONGEST_TO_REVIEW:
+            label, notes = (
+                given.labels[given.places[row]],
+                given.notes[row] if given.notes else NO_NOTES,
+            )
+            own = Remembered(
+                given.numbers.item(row), label, given.confidences.item(row), text, notes
+            )
+            yield wire.Pick(
+                (given.ids[row] if given.ids else None) or text_id(text), own.encode(), priority
+            )
+
+
 def to_remember(
-    replica: Replica,
-    first_row: int,
-    texts: Sequence[str],
-    ids: Sequence[str | None],
-    notes: Sequence[Notes],
-    reply: wire.Reply,
-    wordless: set[int],
+    replica: Replica, first_row: int, rows: wire.Batch, reply: wire.Reply, wordless: set[int]
 ) -> wire.ToRemember:
+    """`rows` are those of one step, and are numbered from `first_row`."""
     settings = replica.model.settings
     wanted = wire.ToRemember(seconds=settings.remember_seconds, cap=settings.remember_mb * 2**20)
     if limit := replica.connection.memory().limit:
         wanted.cap = min(wanted.cap, limits.REMEMBERED_SHARE * limit)
     if not wanted.seconds:
         return wanted
-    names, best, confidence = _predictions(reply)
-    texts = list(texts) if ids else texts
-
-    def entry(row: int) -> str:
-        label = names[best[row]]
-        return Remembered(
-            first_row + row,
-            label,
-            confidence.item(row),
-            texts[row],
-            notes[row] if notes else NO_NOTES,
-        ).encode()
-
-    def picks(rows: list[int], *, audit: bool) -> list[wire.Pick]:
-        recency = replica.now() / _SECONDS_PER_CERTAINTY
-        return [
-            wire.Pick(
-                id=(ids[row] if ids else None) or text_id(texts[row]),
-                entry=entry(row),
-                priority=first_row + row if audit else recency - confidence.item(row),
-            )
-            for row in rows
-            if row not in wordless and len(texts[row]) <= _LONGEST_TO_REVIEW
-        ]
-
-    latest = {i: row for row, i in enumerate(ids) if i and texts[row].strip()}
-    named = list(latest)
-    for first in range(0, len(named), _CHUNK_TEXTS):
-        chunk = named[first : first + _CHUNK_TEXTS]
-        entries = [entry(latest[identifier]) for identifier in chunk]
-        size = len("".join(entries + chunk + chunk).encode()) + _ENTRY_OVERHEAD * len(chunk)
-        wanted.chunks.append(wire.Chunk(chunk, entries, size, first_row + len(texts) - 1))
-    if wanted.chunks:
-        rows = list(latest.values())
-        keys = np.array([*map(label_key, names)], object)
-        profile = Profile.of(keys[best[rows]].tolist(), confidence[rows])
-        last = first_row + len(texts) - 1
-        wanted.traffic = Traffic(first_row, last, dict(profile.labels), profile.bands).encode()
-        wanted.chunks[0].size += len(wanted.traffic) + _ENTRY_OVERHEAD
-
-    drawn = min(_PICKS_PER_BATCH, _random.binomial(len(texts), _AUDIT_RATE))
-    audit = _random.choice(len(texts), drawn, replace=False).tolist() if drawn else []
-    doubt = confidence.copy()
-    doubt[[*wordless, *audit]] = np.inf
-    if reply.cuts:  # What is sure needs no review, and all the rest does.
-        sure = reply.sure()
-        doubt[
-            sure.any(axis=1)
-            & (sure == said(reply.probabilities(), multi_label=reply.multi_label)).all(axis=1)
-        ] = np.inf
-    most = min(len(texts), limits.REVIEW_UNSURE if reply.cuts else _PICKS_PER_BATCH)
-    unsure = np.argpartition(doubt, most - 1)[:most]
-    wanted.audit = picks(audit, audit=True)
-    wanted.unsure = picks(unsure[doubt[unsure] < np.inf].tolist(), audit=False)
+    numbers, ids = first_row + np.arange(reply.size), cast(list[str], rows.ids)
+    given = Classified(numbers, ids, rows.texts, *_predictions(reply), rows.notes)
+    if ids and (named := _with_ids(given, wordless)).ids:
+        wanted.new, wanted.traffic = blocks.pack(named), _traffic(named)
+        wanted.new.blocks[-1].size += len(wanted.traffic) + _TRAFFIC_OVERHEAD
+        wanted.replacing = review_list.perhaps_listed(
+            replica.connection, replica.model.name, named.ids
+        )
+    unsure, audit = _to_review(reply, given.confidences, wordless)
+    recency = replica.now() / _SECONDS_PER_CERTAINTY
+    wanted.unsure = list(_picks(given, unsure, recency - given.confidences[unsure].astype(float)))
+    wanted.audit = list(_picks(given, audit, numbers[audit]))
     return wanted

@@ -1,13 +1,13 @@
 """A worker's copy of one model, kept up to date from the change log."""
 
 import time
+from collections import deque
+from collections.abc import Callable
 
-import numpy as np
-
+from nbstream.engine.loading import load
 from nbstream.model.blend import Surprise
 from nbstream.model.classifier import Classifier
-from nbstream.model.tally import NamedCounts
-from nbstream.store import counts, log, models
+from nbstream.store import log, models
 from nbstream.store.connection import Connection
 from nbstream.store.errors import RestartedError
 from nbstream.store.fits import Fit, Progress
@@ -25,7 +25,7 @@ class Replica:
     def __init__(self, connection: Connection, worker: str, model: Model) -> None:
         self.connection, self.model = connection, model
         self._worker = worker
-        self.tokeniser = Tokeniser(model.settings)
+        self.tokeniser = Tokeniser(model.settings, model.seed)
         self.classifier = Classifier(model.settings, self.tokeniser)
         self.labels: dict[str, LabelTotals] = {}
         self.fit = Fit()
@@ -75,7 +75,7 @@ class Replica:
                     before = None
                     self._load()
                 else:
-                    self._follow_log()
+                    self._follow_log(self._take_in)
                 break
             except (log.GapError, RestartedError):
                 self._loaded = False
@@ -104,33 +104,33 @@ class Replica:
         self.place = entry.place
 
     def _load(self) -> None:
-        """Scan the counts while others write: the log then overwrites whatever was read too early."""
-        self._loaded, self.place = False, _NOWHERE
+        """Read the counts while others write. The log then overwrites all that changed meanwhile."""
+        self._loaded, self.place, meanwhile = False, _NOWHERE, deque[log.Change]()
         self.classifier = Classifier(self.model.settings, self.tokeniser)
-        self._follow_log()
-        for label in list(self.labels):
-            self._scan(label)
-        self._follow_log()
+
+        def put_aside(entry: log.Change) -> None:
+            meanwhile.append(entry)
+            self.place = entry.place
+
+        self._follow_log(put_aside)
+        for number, _ in enumerate(
+            load(self.connection, self.model, self.classifier, list(self.labels)), 1
+        ):
+            if number % _PAGES_BETWEEN_LOG_READS == 0:
+                self._follow_log(put_aside)
+        while meanwhile:
+            self._take_in(meanwhile.popleft())
+        self._follow_log(self._take_in)
         self._loaded = True
 
-    def _scan(self, label: str) -> None:
-        for number, page in enumerate(
-            counts.of_label(self.connection, self.model.generation, label), 1
-        ):
-            names = b"\n".join([*page, b""])
-            values = np.fromiter(map(int, page.values()), np.int64, len(page))
-            self.classifier.counts.store(NamedCounts({label: len(page)}, names, values))
-            if number % _PAGES_BETWEEN_LOG_READS == 0:
-                self._follow_log()
-
-    def _follow_log(self) -> None:
+    def _follow_log(self, take: Callable[[log.Change], None]) -> None:
         if (head := self.acknowledge()) is None:
             raise LeaseLostError  # The model was dropped, or a rebuild has replaced this generation.
         self._clock_offset = head.now - time.time()
         if self.place == _NOWHERE:
             self.place = head.end
         for entry in log.read(self.connection, self.model.generation, self.place, head.end):
-            self._take_in(entry)
+            take(entry)
         self.labels, self.progress, self.fit, self.surprise = (
             head.labels,
             head.progress,

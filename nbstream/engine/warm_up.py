@@ -11,8 +11,10 @@ from nbstream.core.settings import Settings
 from nbstream.model.blend import MANY_LABELS
 from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
-from nbstream.model.tally import tally
+from nbstream.model.tally import Tally
+from nbstream.store import blocks
 from nbstream.store.commands import setting_counts
+from nbstream.store.remembered import Remembered
 
 
 class _FirstCompile(event.Listener):  # type: ignore[misc]
@@ -32,12 +34,13 @@ def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
     with event.install_listener("numba:compile", _FirstCompile(on_compile)):
         model = train(Settings(), ["a b", "c"], ["x", "y"])
         features = model.features(["a"])
-        changes = tally(model.settings, features.tokens, ["x"])
+        changes = Tally(model.settings, features.tokens, ["x"]).changes()
         model.probabilities(features)
         many = list(map(str, range(MANY_LABELS)))  # these are summed in single precision
         train(Settings(), many, many).probabilities(features)
-        counts = model.counts.after(changes.changes, changes.keys)
-        list(setting_counts("", counts))
+        counts = model.counts.after(changes)
+        list(setting_counts("", counts.named))
+        blocks.pack(blocks.Classified.of([("id", Remembered(1, "x", 0.5, "a"))]))
         LeavingOut(model).signals(features, np.array([[True, False]]), np.ones(1, np.int64))
         train(Settings(multi_label=True, clues=("a",)), ["a"], [as_set("x")]).probabilities(
             features, [{"a": "b"}]

@@ -36,7 +36,7 @@ class Classifier:
         self.settings = settings
         self.tokeniser = tokeniser or Tokeniser(settings)
         self.algorithm = algorithm_for(settings)
-        self.counts = Counts(with_grams=self.algorithm.uses_grams)
+        self.counts = Counts(self.tokeniser.seed, with_grams=self.algorithm.uses_grams)
         self.scorer = Scorer(self.counts, self.algorithm)
         self._weighed_with: object = None
         self.update({})

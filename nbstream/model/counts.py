@@ -1,7 +1,7 @@
-"""A model's sparse counts in memory, by the features' names."""
+"""A model's sparse counts in memory."""
 
 import io
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -18,7 +18,7 @@ from nbstream.model.table import (
     read_rows,
     write,
 )
-from nbstream.model.tally import NamedCounts
+from nbstream.model.tally import NamedCounts, PairCounts, SomeCounts
 from nbstream.text.grams import grams_of
 from nbstream.text.hashing import VIEWS, WORD
 from nbstream.text.names import joined, listed, parse, spell_again
@@ -29,12 +29,20 @@ class NegativeCountError(ArithmeticError):
     """More was taken from a count than it held."""
 
 
-class Counts:
-    """The counts of words and pairs under each label, and the sums over words for each gram."""
+def _owners(sizes: Mapping[str, int]) -> Array:
+    """For each of some counts, its label's place in `sizes`."""
+    return np.repeat(np.arange(len(sizes)), list(sizes.values()))
 
-    def __init__(self, *, with_grams: bool) -> None:
+
+class Counts:
+    """The counts of words and pairs under each label, and the sums over words for each gram.
+
+    `seed` is that of the tokeniser whose keys they go by.
+    """
+
+    def __init__(self, seed: int, *, with_grams: bool) -> None:
         self._table = empty_table()
-        self._with_grams = with_grams
+        self._seed, self._with_grams = seed, with_grams
         self._label_numbers: dict[str, int] = {}
         self._words = io.BytesIO()
         #: False for good once a write has failed halfway.
@@ -65,17 +73,30 @@ class Counts:
         used = self._table.used
         return bool(used[EMPTIED] > max(used[LIVE], 100_000) or len(self._label_numbers) > 10_000)
 
-    def store(self, new: NamedCounts) -> None:
-        """Set the counts of the named features. Setting them again changes nothing."""
+    def store(self, new: SomeCounts) -> None:
+        """Set these counts. Setting them again changes nothing."""
         self.settle()
         with self._writing():
-            self._store(new)
+            self._write_pairs(new.pairs, replace=True)
+            self._store_named(new.named)
 
-    def _store(self, new: NamedCounts) -> None:
-        for label in new.sizes:
+    def add(self, more: PairCounts) -> None:
+        with self._writing():
+            self._write_pairs(more, replace=False)
+
+    def _write_pairs(self, pairs: PairCounts, *, replace: bool) -> None:
+        keys, labels, amounts = pairs.keys.copy(), self._enrolled(pairs.sizes), pairs.counts.copy()
+        self._table, _ = write(self._table, keys, labels, amounts, replace=replace)
+
+    def _enrolled(self, sizes: Mapping[str, int]) -> Array:
+        """The number of each count's label. A new label is given one."""
+        for label in sizes:
             self._label_numbers.setdefault(label, len(self._label_numbers))
-        names, changes = parse(new.names, len(new.counts)), new.counts.copy()
-        labels = self._numbers(new.sizes)[new.owners()]
+        return np.asarray(self._numbers(sizes)[_owners(sizes)])
+
+    def _store_named(self, new: NamedCounts) -> None:
+        names, changes = parse(self._seed, new.names, len(new.counts)), new.counts.copy()
+        labels = self._enrolled(new.sizes)
         self._table, is_new = write(self._table, names.keys, labels, changes, replace=True)
 
         words = np.flatnonzero(names.keys & (VIEWS - 1) == WORD)
@@ -100,18 +121,27 @@ class Counts:
             self._unsettled, self.is_whole = None, False
             raise
 
-    def after(self, changes: NamedCounts, keys: Array, *, approximate: bool = False) -> NamedCounts:
-        """The counts that `changes` would lead to. `keys` are those of its names.
+    def after(self, changes: SomeCounts, *, approximate: bool = False) -> SomeCounts:
+        """The counts that `changes` would lead to.
 
         Only `approximate` counts, which another tokeniser made, may lack what is taken from them.
         """
-        counts = self.under(keys, changes.sizes, changes.owners()) + changes.counts
-        if counts.min(initial=0) < 0 and not approximate:
-            raise NegativeCountError(
-                "a count would fall below zero, so the counts do not match the learned texts; "
-                "`nbstream rebuild` recounts them"
-            )
-        return changes._replace(counts=np.maximum(0, counts))
+
+        def changed(keys: Array, by: NamedCounts | PairCounts) -> Array:
+            counts = self.under(keys, by.sizes, _owners(by.sizes)) + by.counts
+            if counts.min(initial=0) < 0 and not approximate:
+                raise NegativeCountError(
+                    "a count would fall below zero, so the counts do not match the learned texts; "
+                    "`nbstream rebuild` recounts them"
+                )
+            return np.asarray(np.maximum(0, counts))
+
+        named, pairs = changes
+        names = parse(self._seed, named.names, len(named.counts))
+        return SomeCounts(
+            named._replace(counts=changed(names.keys, named)),
+            pairs._replace(counts=changed(pairs.keys, pairs)),
+        )
 
     def under(self, keys: Array, labels: Iterable[str], places: Array) -> Array:
         """The count of each word or pair under the label at its place in `labels`."""
@@ -129,7 +159,7 @@ class Counts:
 
     def lookup(self, names: Sequence[str], labels: Sequence[str]) -> Array:
         """The counts of the named features, as names x labels."""
-        return self.rows(parse(joined(names), len(names)).keys, labels)
+        return self.rows(parse(self._seed, joined(names), len(names)).keys, labels)
 
     def rows(self, keys: Array, labels: Sequence[str]) -> Array:
         """The counts of words or pairs, as keys x labels."""

@@ -11,7 +11,7 @@ from nbstream.model.classifier import Classifier
 from nbstream.model.clues import Tags
 from nbstream.model.fitting import fit_steady
 from nbstream.model.held_out import HeldOut, Sample, hold_out, sample_size
-from nbstream.model.tally import LabelTally, tally
+from nbstream.model.tally import LabelTally, Tally
 from nbstream.text.tokens import Tokeniser
 
 
@@ -29,8 +29,8 @@ class Trainer:
 
     def count(self, texts: Sequence[str], labels: Sequence[str], tags: Sequence[Tags] = ()) -> None:
         classifier = self.classifier
-        counted = tally(classifier.settings, classifier.tokeniser(texts), labels, tags=tags)
-        classifier.counts.store(classifier.counts.after(counted.changes, counted.keys))
+        counted = Tally(classifier.settings, classifier.tokeniser(texts), labels, tags=tags)
+        classifier.counts.store(classifier.counts.after(counted.changes()))
         for label, more in counted.labels.items():
             self._totals[label] = LabelTally(*np.add(self._totals.get(label, 0), more).tolist())
         self.texts += texts

@@ -74,9 +74,9 @@ refusal = ModelKey("refusal")  # string: why a worker lately left the model to o
 failed = ModelKey("failed")  # hash
 results = ModelKey("results")  # stream; an entry's id counts the predictions up to its last
 result_groups = ModelKey("result-groups")  # hash: group -> predictions read
-remembered = ModelKey("remembered")  # hash: id -> a classified text
-superseded = ModelKey("superseded")  # hash: id -> an older text, which a queued label may mean
-remembered_order = ModelKey("remembered-order")  # list of chunks of ids, oldest first
+remembered_blocks = ModelKey("remembered-blocks")  # list, oldest first
+remembered_block = Key("nbstream:model:%s:remembered-block:%s")  # string, per first row number
+remembered_index = Key("nbstream:model:%s:remembered-index:%s")  # string, per side and bucket
 traffic = ModelKey("traffic")  # sorted set: what was said of remembered texts -> row number
 review = ModelKey("review")  # hash: id -> a classified text
 review_unsure = ModelKey("review-unsure")  # sorted set: id -> priority
@@ -88,9 +88,8 @@ minutes = ModelKey("minutes")  # hash: group and minute -> JSON of what was pred
 minutes_order = ModelKey("minutes-order")  # sorted set: those fields -> when last written
 hours = ModelKey("hours")  # hash: the same by the hour
 hours_order = ModelKey("hours-order")
-all_minutes_order = ModelKey(
-    "all-minutes-order"
-)  # The cells for all texts are kept apart from the tags'.
+# The cells for all texts are kept apart from the tags'.
+all_minutes_order = ModelKey("all-minutes-order")
 all_hours_order = ModelKey("all-hours-order")
 trend_groups = ModelKey("trend-groups")  # sorted set: "<tag>=<value>" -> when last seen
 bookmarks = ModelKey("bookmarks")  # hash: feed -> the last of its events that was queued

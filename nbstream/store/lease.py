@@ -161,7 +161,8 @@ class Lease:
                 reply.matrix, reply.matrix_token = b"", token
 
         def send(step: bytes, packed: bytes) -> bytes:
-            return bytes(_answer(self.connection, step, packed, wire.pack(wanted)))
+            described = wire.pack(msgspec.structs.replace(wanted, new=wanted.new.described()))
+            return bytes(_answer(self.connection, step, packed, described, *wanted.new.payloads))
 
         self.record(rows, reply, send, keep_failed=keep_failed, last=last)
 

@@ -131,6 +131,19 @@ def pages(connection: Connection, generation: str) -> Iterator[dict[str, Entry]]
     return map(decode_page, hashes.pages(connection, keys.ledger(generation)))
 
 
+def labelled_texts(
+    connection: Connection, generation: str
+) -> Iterator[tuple[list[str], list[str]]]:
+    """All texts and their labels, in pages. No id comes twice."""
+    seen: set[bytes] = set()
+    for page in hashes.pages(connection, keys.ledger(generation)):
+        for identifier in seen.intersection(page):
+            del page[identifier]
+        seen.update(page)
+        lines = [entry.decode().split("\n", 2) for entry in page.values()]
+        yield [text for _, _, text in lines], [label for _, label, _ in lines]
+
+
 @contextmanager
 def paused(connection: Connection, model: Model) -> Iterator[Callable[[], None]]:
     """Hold the model's commits back. Gives a function to call every few seconds to keep holding."""

@@ -22,6 +22,7 @@ UNREAD_RESULTS = 1_000_000
 UNREAD_BYTES = 512 * 2**20
 READ_RESULTS_SECONDS = 24 * 3600  # Results that every group has read are kept for a new group.
 
+INDEX_BUCKETS = 256  # The index of remembered texts is stored in so many parts.
 ALIASES_KEPT = 200_000
 AUDITS_KEPT = 5000
 REVIEW_UNSURE = 150

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import msgspec
 import numpy as np
 
+from nbstream.core.jit import Array
 from nbstream.model.blend import Surprise
-from nbstream.model.tally import NamedCounts
+from nbstream.model.tally import NamedCounts, PairCounts, SomeCounts
 from nbstream.store import fits, keys, models, wire
 from nbstream.store.commands import packed
 from nbstream.store.commit import Commit
@@ -19,7 +20,9 @@ _MAX_BYTES = 128 << 20
 _ENTRY_OVERHEAD = 100
 _ENTRIES_AT_ONCE = 50
 _follow_log = Script("follow_log")
-_decode = msgspec.msgpack.Decoder(tuple[dict[str, int], bytes, str, bytes]).decode
+# These are how many counts each label has, their names or keys, the counts' type, and the counts.
+_Packed = tuple[dict[str, int], bytes, str, bytes]
+_decode = msgspec.msgpack.Decoder(tuple[_Packed, _Packed]).decode
 
 
 class Place(NamedTuple):
@@ -34,7 +37,7 @@ class Change(NamedTuple):
 
     after: Place
     place: Place
-    counts: NamedCounts
+    counts: SomeCounts
 
 
 class Head(NamedTuple):
@@ -72,9 +75,28 @@ def stop_reading(connection: Connection, generation: str, worker: str) -> None:
     connection.redis.hdel(keys.log_readers(generation), worker)
 
 
-def append(commit: Commit, generation: str, after: Place, new: NamedCounts) -> Change:
-    counts = new.counts.astype(np.min_scalar_type(new.counts.max(initial=0)))
-    entry = wire.pack((new.sizes, new.names, counts.dtype.str, counts.tobytes()))
+def _pack(sizes: dict[str, int], features: bytes, counts: Array) -> _Packed:
+    narrow = counts.astype(np.min_scalar_type(counts.max(initial=0)))
+    return sizes, features, narrow.dtype.str, narrow.tobytes()
+
+
+def _unpack(entry: bytes) -> SomeCounts:
+    named, pairs = (
+        (sizes, features, np.frombuffer(counts, kind).astype(np.int64))
+        for sizes, features, kind, counts in _decode(entry)
+    )
+    pair_keys = np.frombuffer(pairs[1], "<i8")
+    # The kernels would read past an array if these did not agree.
+    if len(pair_keys) != len(pairs[2]) or any(
+        sum(own[0].values()) != len(own[2]) for own in (named, pairs)
+    ):
+        raise GapError
+    return SomeCounts(NamedCounts(*named), PairCounts(pairs[0], pair_keys, pairs[2]))
+
+
+def append(commit: Commit, generation: str, after: Place, new: SomeCounts) -> Change:
+    sizes, pair_keys, counts = new.pairs
+    entry = wire.pack((_pack(*new.named), _pack(sizes, pair_keys.astype("<i8").tobytes(), counts)))
     position, tip = after.position + len(entry) + _ENTRY_OVERHEAD, secrets.token_hex(8)
     trim = "MINID", max(0, position - _MAX_BYTES)
     fields = "after", after.tip, "tip", tip, "counts", entry
@@ -92,9 +114,5 @@ def read(connection: Connection, generation: str, at: Place, end: Place) -> Iter
         for position, fields in page:
             if fields[b"after"] != at.tip:
                 raise GapError
-            sizes, names, kind, counts = _decode(fields[b"counts"])
-            new = NamedCounts(sizes, names, np.frombuffer(counts, kind).astype(np.int64))
-            if sum(sizes.values()) != len(new.counts):  # the kernels would read past an array
-                raise GapError
             before, at = at, Place(int(position.partition(b"-")[0]), fields[b"tip"])
-            yield Change(before, at, new)
+            yield Change(before, at, _unpack(fields[b"counts"]))

@@ -6,25 +6,28 @@ rebuild, which the workers do while the model serves.
 
 import json
 from contextlib import suppress
-from itertools import pairwise
+from itertools import pairwise, product
 
 import msgspec
 
 from nbstream.core.errors import ModelError
 from nbstream.core.settings import Settings
 from nbstream.model.rolling import UNNAMED
-from nbstream.store import keys, models, rebuilds, wire
+from nbstream.store import hashes, keys, models, rebuilds, wire
 from nbstream.store.connection import Connection
 from nbstream.store.errors import OutOfMemoryError
 from nbstream.store.limits import FORMAT_VERSION
 from nbstream.store.outcomes import Outcome
+from nbstream.store.remembered import Remembered
 from nbstream.store.scripts import Script
 from nbstream.text.version import TOKENISER_VERSION
 
 _UPGRADED = f"upgraded:{FORMAT_VERSION}:{TOKENISER_VERSION}"
 _OLD_QUEUES = [f"nbstream:waiting:{queue}" for queue in keys.QUEUES]
 _OLD_IMPORT_MARK = "~"  # An import of format 1 was built under a name with this in it.
+_CHUNKS_AT_ONCE = 40
 _old_batches = Script("migrations/batches_of_format_1")
+_old_remembered = Script("migrations/remembered_of_format_1")
 _old_model = Script("migrations/model_of_format_1")
 
 
@@ -38,6 +41,11 @@ def unpack_batch_of_format_1(packed: bytes) -> wire.Batch:
     for place in msgspec.msgpack.decode(packed, type=_OldBatch).textless:
         batch.actions[place] = "label" if batch.labels and batch.labels[place] else "forget"
     return batch
+
+
+def without_pairs(counts: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    """Format 1 kept pairs among the words. They stay there until the rebuild, but are not kept up."""
+    return {name: count for name, count in counts.items() if b" " not in name}
 
 
 def _outcomes(
@@ -91,6 +99,39 @@ def _upgrade_model(connection: Connection, name: str, generation: str) -> None:
     )
 
 
+def _chunk(stored: bytes) -> tuple[float, int, list[str]]:
+    """When a chunk of remembered texts expires, its last row number, and its ids."""
+    expires, _, last, ids = msgspec.msgpack.decode(b"\x94" + stored)  # It is four values in a row.
+    return expires, last, ids
+
+
+def _move_remembered(connection: Connection, model: str, chunks: list[bytes]) -> None:
+    """Format 1 had a hash field for each remembered text, and listed their ids in chunks."""
+    from nbstream.store import blocks  # This loads Numba, which producers otherwise never need.
+
+    listed = list(map(_chunk, chunks))
+    ids = [identifier for _, _, own in listed for identifier in own]
+    names = [f"nbstream:model:{model}:{name}" for name in ("remembered", "superseded")]
+    stored = {name: hashes.lookup(connection, name, ids) for name in names}
+    moved: dict[str, list[str]] = {name: [] for name in names}
+    texts, firsts, expiries = list[tuple[str, Remembered]](), [], []
+    for expires, last, own_ids in listed:
+        found = []
+        for name, identifier in product(names, own_ids):
+            entry = stored[name].get(identifier)
+            if entry and (own := Remembered.decode(entry)).number <= last:
+                del stored[name][identifier]
+                moved[name].append(identifier)
+                found.append((identifier, own))
+        if found:
+            firsts.append(len(texts))
+            expiries.append(expires)
+            texts += sorted(found, key=lambda named: named[1].number)
+    new = blocks.pack(blocks.Classified.of(texts), firsts) if texts else wire.NewBlocks()
+    packed = map(wire.pack, (moved, expiries, new.described()))
+    _old_remembered(connection, model, chunks[0], len(chunks), *packed, *new.payloads)
+
+
 def upgrade(connection: Connection) -> None:
     """Bring all that an earlier release has written up to date. If there is nothing, this is quick."""
     redis = connection.redis
@@ -98,6 +139,10 @@ def upgrade(connection: Connection) -> None:
         return
     for name, generation in models.generations(connection).items():
         _upgrade_model(connection, name, generation)
+        while chunks := redis.lrange(
+            f"nbstream:model:{name}:remembered-order", 0, _CHUNKS_AT_ONCE - 1
+        ):
+            _move_remembered(connection, name, chunks)
         _old_batches(connection, name)
         if _OLD_IMPORT_MARK in name:
             models.drop(connection, name)

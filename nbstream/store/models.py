@@ -38,6 +38,7 @@ class Model:
     """If it `is_outdated`, an earlier tokeniser made its counts, and a rebuild is to replace them.
 
     `renamed` gives the new name for each key that was renamed, which older predictions still hold.
+    `seed` gives words the same keys in every worker.
     """
 
     name: str
@@ -45,6 +46,7 @@ class Model:
     settings: Settings
     is_outdated: bool = False
     renamed: dict[str, str] = field(default_factory=dict)
+    seed: int = field(default=0, repr=False)
 
     def former_names(self, present: Container[str]) -> dict[str, str]:
         """`renamed`, without the keys that are `present` again as labels of their own."""
@@ -60,6 +62,7 @@ def encode_record(
             "tokeniser": tokeniser,
             "settings": settings.model_dump(),
             "renamed": renamed or {},
+            "seed": secrets.randbits(62) | 1 << 62,
         }
     )
 
@@ -94,7 +97,8 @@ def load(connection: Connection, name: str, generation: str) -> Model:
         generation,
         Settings(**record["settings"]),
         record["tokeniser"] < TOKENISER_VERSION,
-        record.get("renamed", {}),
+        record["renamed"],
+        record["seed"],
     )
 
 
@@ -113,11 +117,12 @@ def find(connection: Connection, name: str, known: Model | None = None) -> Model
     return None
 
 
-def create(connection: Connection, name: str, settings: Settings) -> Model | None:
-    """The new model, or None if one has the name already."""
+def create(connection: Connection, name: str, settings: Settings) -> bool:
+    """Give False if a model has the name already."""
     generation = new_generation(name)
-    current = _create(connection, name, generation, encode_record(settings))
-    return Model(name, generation, settings) if current.decode() == generation else None
+    return bool(
+        _create(connection, name, generation, encode_record(settings)).decode() == generation
+    )
 
 
 def drop(connection: Connection, name: str) -> bool:

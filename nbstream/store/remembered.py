@@ -1,24 +1,54 @@
-"""Texts that were classified and may yet get a label: by their id, or from the review list."""
+"""Texts that were classified and may yet get a label.
 
-from collections.abc import Iterator, Sequence
-from typing import Self
+A hash field for each would cost more than classifying it. So a step's texts are stored together, in
+*blocks* of records, and an *index* of buckets leads from an id's hash to each record that has the id.
+A text that comes again under its id gets another record, and a lookup takes the latest.
+`blocks.py` packs them, and `lua/shared/remembering.lua` adds, erases and expires them.
+"""
+
+import random
+import struct
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple, Self
+from zlib import crc32
 
 import msgspec
+import numpy as np
+from numpy.typing import NDArray
 
 from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.rows import text_id
-from nbstream.store import hashes, keys
+from nbstream.store import hashes, keys, wire
 from nbstream.store.connection import Connection
+from nbstream.store.limits import INDEX_BUCKETS
 from nbstream.store.scripts import Script
 
-_offer_review = Script("offer_review")
-_claim_review = Script("claim_review")
+#: A block begins with how many of its records are not erased.
+BLOCK_HEAD = struct.Struct("<I")
+#: A record is this, and then its id, label, notes and text. An erased one is all zeros after its `size`.
+HEAD = np.dtype(
+    [("size", "<u4"), ("number", "<i8"), ("confidence", "<f4")]
+    + [(part, "<u4") for part in ("id", "label", "notes")]
+)
+_read_head = struct.Struct("<IqfIII").unpack_from
+INDEX_ENTRY = np.dtype([("hash", "<u4"), ("offset", "<u4"), ("block", "<i8")])
+
+_SIEVE_BITS = 18
+_BLOCKS_AT_ONCE = 200
+_read_records = Script("read_remembered")
 _decode_notes = msgspec.json.Decoder(Notes).decode
 
 
+def encode_notes(notes: Notes) -> bytes:
+    return b"" if notes is NO_NOTES else msgspec.json.encode(notes)
+
+
 class Remembered(msgspec.Struct, gc=False):
-    """`label` is "" if there was no prediction. `is_unlisted` is not stored with the entry:
-    it says that only the review list knows the text.
+    """`label` is "" if there was no prediction. The last two fields are set by `find`.
+
+    If it `is_unlisted`, only the review list knows the text. `places` holds the block and the offset of
+    each record that a label or a deletion is to erase.
     """
 
     number: int
@@ -27,10 +57,12 @@ class Remembered(msgspec.Struct, gc=False):
     text: str
     notes: Notes = NO_NOTES
     is_unlisted: bool = False
+    places: tuple[int, ...] = ()
 
     def encode(self) -> str:
-        notes = "" if self.notes is NO_NOTES else " " + msgspec.json.encode(self.notes).decode()
-        return f"{self.number}\n{self.label}\n{self.confidence:.4f}{notes}\n{self.text}"
+        """As the review list holds it."""
+        head = f"{self.number}\n{self.label}\n{self.confidence:.4f}"
+        return f"{head} {encode_notes(self.notes).decode()}\n{self.text}"
 
     @classmethod
     def decode(cls, stored: bytes) -> Self:
@@ -41,52 +73,132 @@ class Remembered(msgspec.Struct, gc=False):
         )
 
 
+class Named(NamedTuple):
+    id: str
+    text: Remembered
+
+
+def _records(stored: bytes, at: int = 0) -> Iterator[Named]:
+    """Those from `at` on that are not erased."""
+    while at < len(stored):
+        size, number, confidence, id_size, label_size, notes_size = _read_head(stored, at)
+        body, at = stored[at + HEAD.itemsize : at + size], at + size
+        if number:
+            label_end = id_size + label_size
+            notes, text = body[label_end : label_end + notes_size], body[label_end + notes_size :]
+            own = Remembered(
+                number, body[id_size:label_end].decode(), round(confidence, 4), text.decode()
+            )
+            own.notes = _decode_notes(notes) if notes else NO_NOTES
+            yield Named(body[:id_size].decode(), own)
+
+
+def hashes_of(ids: Sequence[bytes]) -> NDArray[np.uint32]:
+    return np.fromiter(map(crc32, ids), np.uint32, len(ids))
+
+
+def _places(connection: Connection, model: str, ids: Sequence[str]) -> list[int]:
+    """The block and the offset of every record that may have one of these ids."""
+    wanted = hashes_of(list(map(str.encode, ids)))
+    buckets = np.unique(wanted % INDEX_BUCKETS).tolist()
+    names = [
+        keys.remembered_index(model, str(own + side))
+        for side in (0, INDEX_BUCKETS)
+        for own in buckets
+    ]
+    index = np.frombuffer(b"".join(filter(None, connection.redis.mget(names))), INDEX_ENTRY)
+    sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)  # It spares `isin` nearly all of its sorting.
+    sieve[wanted >> 32 - _SIEVE_BITS] = True
+    index = index[sieve[index["hash"] >> 32 - _SIEVE_BITS]]
+    index = index[np.isin(index["hash"], wanted)]
+    return list(np.column_stack([index["block"], index["offset"]]).ravel().tolist())
+
+
+def _copies(
+    connection: Connection, model: str, ids: Sequence[str], most_bytes: int
+) -> Iterator[Named]:
+    """Every record that has one of these ids, and perhaps a few others."""
+    if not (places := _places(connection, model, ids)):
+        return
+    records = _read_records(
+        connection, model, wire.pack(places), most_bytes if len(ids) > 1 else 1 << 40
+    )
+    if records is None:
+        raise hashes.TooMuchTextError
+    for block, offset, record in zip(places[::2], places[1::2], records, strict=True):
+        for named in _records(record):
+            named.text.places = block, offset
+            yield named
+
+
+def _latest(copies: list[Remembered], before: float) -> Remembered:
+    """It keeps the tags of earlier copies where it names none, so that erasing by tag finds it."""
+    if len(copies) == 1 and copies[0].number < before:
+        return copies[0]
+    copies.sort(key=lambda own: (own.number, not own.is_unlisted))
+    latest = copies[-1]
+    if tags := {name: value for own in copies for name, value in (own.notes.tags or {}).items()}:
+        latest.notes = msgspec.structs.replace(latest.notes, tags=tags)
+    latest.places = tuple(part for own in copies if own.number < before for part in own.places)
+    return latest
+
+
 def find(
-    connection: Connection, model: str, ids: Sequence[str], before: int, most_bytes: int
+    connection: Connection,
+    model: str,
+    ids: Sequence[str],
+    before: float = float("inf"),
+    most_bytes: int = 1 << 40,
 ) -> dict[str, Remembered]:
     """The texts that these ids named at row number `before`. A text's hash always names it."""
-    found: dict[str, Remembered] = {}
-    for name in (keys.review, keys.superseded, keys.remembered):
-        for identifier, entry in hashes.lookup(connection, name(model), ids, most_bytes).items():
-            text = Remembered.decode(entry)
-            text.is_unlisted = name is keys.review
-            if text.number < before or identifier == text_id(text.text):
-                found[identifier] = text
-    return found
+    if not ids:
+        return {}
+    found, wanted = dict[str, list[Remembered]](), set(ids)
+    for identifier, own in chain(
+        _listed(connection, model, wanted), _copies(connection, model, ids, most_bytes)
+    ):
+        if identifier in wanted and (own.number < before or identifier == text_id(own.text)):
+            found.setdefault(identifier, []).append(own)
+    return {identifier: _latest(copies, before) for identifier, copies in found.items()}
 
 
-def pages(connection: Connection, model: str) -> Iterator[dict[str, Remembered]]:
-    """All remembered texts, with those of the review list. One can come twice."""
-    for name in (keys.review, keys.superseded, keys.remembered):
-        for page in hashes.pages(connection, name(model)):
-            yield {
-                identifier.decode(): Remembered.decode(entry) for identifier, entry in page.items()
-            }
+def _listed(connection: Connection, model: str, wanted: set[str]) -> Iterator[Named]:
+    for identifier, entry in hashes.lookup(connection, keys.review(model), list(wanted)).items():
+        own = Remembered.decode(entry)
+        own.is_unlisted = True
+        yield Named(identifier, own)
 
 
-def sample(connection: Connection, model: str, count: int) -> dict[str, Remembered]:
-    flat = connection.redis.hrandfield(keys.remembered(model), count, withvalues=True)
-    return {
-        identifier.decode(): Remembered.decode(entry)
-        for identifier, entry in zip(flat[::2], flat[1::2], strict=True)
-    }
+def _texts_of(connection: Connection, model: str, listed: Iterable[bytes]) -> Iterator[Named]:
+    """The texts of some entries in the list of blocks."""
+    blocks = [msgspec.msgpack.decode(entry)[1] for entry in listed]
+    while blocks:
+        names, size = [], 0
+        while blocks and size < hashes.PAGE_BYTES:
+            block = msgspec.convert(blocks.pop(), wire.Block)
+            names.append(keys.remembered_block(model, str(block.first)))
+            size += block.size
+        for stored in filter(None, connection.redis.mget(names)):
+            yield from _records(stored, BLOCK_HEAD.size)
 
 
-def review_list(connection: Connection, model: str) -> list[tuple[str, Remembered, bool]]:
-    """Each text with its id, and whether it was drawn for the audit."""
-    return [
-        (identifier.decode(), Remembered.decode(entry), bool(audit))
-        for identifier, entry, audit in _offer_review(connection, model)
-    ]
+def every(connection: Connection, model: str) -> Iterator[Named]:
+    """Every copy of every text, with those of the review list. One can come twice."""
+    for identifier, entry in connection.redis.hgetall(keys.review(model)).items():
+        yield Named(identifier.decode(), Remembered.decode(entry))
+    name, end = keys.remembered_blocks(model), -1
+    # Blocks leave the list at its head, so counting from its tail misses none.
+    while listed := connection.redis.lrange(name, end - _BLOCKS_AT_ONCE + 1, end):
+        yield from _texts_of(connection, model, listed)
+        if len(listed) < _BLOCKS_AT_ONCE:
+            return
+        end -= _BLOCKS_AT_ONCE
 
 
-def claim(
-    connection: Connection, model: str, moderator: str, ids: Sequence[str], count: int
-) -> set[str]:
-    """Let a moderator hold the first `count` of these ids that nobody else does, in the place of
-    any others.
-    """
-    return {
-        identifier.decode()
-        for identifier in _claim_review(connection, model, moderator, count, *ids)
-    }
+def at_random(connection: Connection, model: str) -> Iterator[Named]:
+    """Copies of texts, with the blocks in a random order."""
+    name = keys.remembered_blocks(model)
+    firsts = range(0, connection.redis.llen(name), _BLOCKS_AT_ONCE)
+    for first in random.sample(firsts, len(firsts)):
+        listed = connection.redis.lrange(name, first, first + _BLOCKS_AT_ONCE - 1)
+        yield from _texts_of(connection, model, random.sample(listed, len(listed)))

@@ -270,6 +270,7 @@ class Bookkeeping(msgspec.Struct):
     copies: list[int] = []
     answered: list[str] = []
     forgotten: list[str] = []
+    no_longer_remembered: list[int] = []  # A block and an offset for each record.
     outcomes: list[NewOutcome] = []
     retracted: list[int] = []
     outcomes_kept: int = 0
@@ -278,13 +279,26 @@ class Bookkeeping(msgspec.Struct):
     state: list[str] = []
 
 
-class Chunk(msgspec.Struct):
-    """Remembered texts that expire together. `size` estimates their bytes in Redis."""
+class Block(msgspec.Struct):
+    """Remembered texts from the row numbers `first` to `last`. `size` estimates their bytes in Redis."""
 
-    ids: list[str]
-    entries: list[str]
+    first: int
+    last: int
     size: int
-    newest: int
+
+
+class NewBlocks(msgspec.Struct):
+    """`payloads` holds each block, and then what each of the index's `buckets` gains.
+
+    Lua cannot unpack bytes, so a script is given those as arguments, and the rest as `described`.
+    """
+
+    blocks: list[Block] = []
+    buckets: list[int] = []
+    payloads: list[bytes] = []
+
+    def described(self) -> "NewBlocks":
+        return NewBlocks(self.blocks, self.buckets)
 
 
 class Pick(msgspec.Struct):
@@ -314,10 +328,12 @@ class Tallies(msgspec.Struct):
 class ToRemember(msgspec.Struct):
     """The classified texts that a step remembers for a later label, for how long, and within what.
 
-    `tallies` is what it remembers of all its texts.
+    They take the place of any text on the review list with an id in `replacing`. `tallies` is what
+    the step remembers of all its texts.
     """
 
-    chunks: list[Chunk] = []
+    new: NewBlocks = msgspec.field(default_factory=NewBlocks)
+    replacing: list[str] = []
     traffic: str = ""
     unsure: list[Pick] = []
     audit: list[Pick] = []

@@ -1,4 +1,4 @@
-"""The 64-bit keys that stand for features in memory. Redis stores the features by name.
+"""The 64-bit keys that stand for features in memory. Redis stores words by name.
 
 A key's two lowest bits say which view of the text the feature belongs to.
 """
@@ -11,8 +11,8 @@ from nbstream.text.characters import CODE_POINT
 WORD, PAIR, SHORT_GRAM, LONG_GRAM = range(4)
 VIEWS = 4
 SEED = 0x2545F4914F6CDD1D
-#: Drawn anew in each process, so that nobody can write two words that share a key, and so a count.
-#: A kernel must take it as an argument, or the compiled code would keep it.
+#: Words' keys have a secret seed, so that nobody can write two words that share a key, and so a count.
+#: A stored model has its own, and this is for all others. A kernel must take it as an argument.
 WORD_SEED = secrets.randbits(62) | 1 << 62
 EDGE = 0  # stands for the start or the end of the text in a pair
 

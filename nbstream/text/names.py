@@ -1,4 +1,4 @@
-"""Features' names, by which Redis stores them. Many names are one UTF-8 string, a line each.
+"""Features' names, as Redis stores and users see them. Many names are one UTF-8 string, a line each.
 
 A pair's name is its words with a space between. The start and the end of a text count as empty
 words, so "so good" has the pairs " so", "so good" and "good ".
@@ -11,7 +11,7 @@ import numpy as np
 from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.text.characters import BLANK, code_points, decode
 from nbstream.text.features import Features
-from nbstream.text.hashing import EDGE, PAIR, WORD_SEED, pair_key, view_of, word_key
+from nbstream.text.hashing import EDGE, PAIR, pair_key, view_of, word_key
 from nbstream.text.tokens import Tokens
 
 NAME_END = ord("\n")
@@ -74,7 +74,7 @@ def _parse(seed: int, names: Tokens) -> None:
             keys[index] = pair_key(keys[index], word_key(seed, chars, space + 1, end))
 
 
-def parse(names: bytes, count: int) -> Tokens:
+def parse(seed: int, names: bytes, count: int) -> Tokens:
     """`count` names, as the tokens of one text."""
     chars = code_points(names.decode()).copy()
     ends = np.flatnonzero(chars == NAME_END).astype(np.int32)
@@ -83,7 +83,7 @@ def parse(names: bytes, count: int) -> Tokens:
     starts = np.zeros_like(ends)
     starts[1:] = ends[:-1] + 1
     parsed = Tokens(chars, starts, ends, np.empty(count, np.int64), np.array([0, count]))
-    _parse(WORD_SEED, parsed)
+    _parse(seed, parsed)
     return parsed
 
 

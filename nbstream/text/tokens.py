@@ -143,9 +143,9 @@ def _split(seed: int, text_bounds: Array, tokens: Tokens) -> None:
             is_unmasked = True
 
 
-def _whole_word_keys(words: Sequence[str]) -> Array:
+def _whole_word_keys(seed: int, words: Sequence[str]) -> Array:
     chars, bounds = tagged_characters([word.strip() for word in words])
-    return np.array([word_key(WORD_SEED, chars, a, b - 1) for a, b in pairwise(bounds)])
+    return np.array([word_key(seed, chars, a, b - 1) for a, b in pairwise(bounds)])
 
 
 class Tokeniser:
@@ -155,9 +155,10 @@ class Tokeniser:
     [['don', "'", 't', '😡', '我', '爱', '北京']]
     """
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, seed: int = WORD_SEED) -> None:
+        self.seed = seed
         self._segmenter = Segmenter(settings.user_dict)
-        self._stopwords = _whole_word_keys(settings.stopwords)
+        self._stopwords = _whole_word_keys(seed, settings.stopwords)
         self._han_only = settings.han_only
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
@@ -165,7 +166,7 @@ class Tokeniser:
         self._segmenter.join_words(chars)
         starts, ends = np.empty_like(chars), np.empty_like(chars)
         keys, bounds = np.empty(len(chars), np.int64), np.zeros_like(text_bounds)
-        _split(WORD_SEED, text_bounds, Tokens(chars, starts, ends, keys, bounds))
+        _split(self.seed, text_bounds, Tokens(chars, starts, ends, keys, bounds))
         count = bounds[-1]
         tokens = Tokens(chars, starts[:count], ends[:count], keys[:count], bounds)
         return self._filter(tokens) if self._han_only or len(self._stopwords) else tokens

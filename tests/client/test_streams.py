@@ -142,8 +142,10 @@ def test_the_cap_on_remembered_texts_drops_the_oldest(nb):
     for first in range(0, 5000, 1000):
         nb.classify(texts[first : first + 1000], range(first, first + 1000))
     assert 500 < nb.stats().remembered < 1500
-    assert raw(nb).memory_usage(f"nbstream:model:{nb.model}:remembered", 0) < 0.2 * 2**20
-    assert dict(nb.forget([0, 4999])) == {"forgotten": 1, "unknown": 1}
+    names = raw(nb).scan_iter(f"nbstream:model:{nb.model}:remembered*")
+    assert sum(map(raw(nb).memory_usage, names)) < 0.25 * 2**20
+    listed = set(map(int, raw(nb).hkeys(f"nbstream:model:{nb.model}:review")))
+    assert dict(nb.forget([min(set(range(1000)) - listed), 4999])) == {"forgotten": 1, "unknown": 1}
 
 
 def test_a_later_classification_does_not_overtake_a_queued_label_or_forget(nb):

@@ -11,13 +11,14 @@ from nbstream.model import counts
 from nbstream.store import workers
 from tests.support import (
     claim,
+    drained,
     generated,
     learn_here,
     model_of,
     raw,
     reference_counts,
     replica_of,
-    stored_counts,
+    stored_ledger,
     submit,
 )
 
@@ -108,7 +109,44 @@ def test_a_replica_loads_right_while_others_write(nb, monkeypatch):
         patch.setattr(redis, "hscan", scan_and_write)
         replica.catch_up()
     workers.leave(nb.link.connection, "reader")
-    stored = stored_counts(nb)
-    names = sorted(set().union(*reference_counts(zip(texts, labels, strict=True)).values()))
-    expected = [[stored[label].get(name, 0) for label in sorted(stored)] for name in names]
-    assert replica.classifier.counts.lookup(names, sorted(stored)).tolist() == expected
+    assert_exact(replica, nb, zip(texts, labels, strict=True))
+
+
+def test_a_replica_that_loads_sees_neither_or_both_of_two_changes_that_cancel(nb, monkeypatch):
+    monkeypatch.setattr("nbstream.store.hashes.PAGE_BYTES", 20_000)
+    texts, labels = generated(1000)
+    nb.learn(texts, labels, range(1000))
+    redis, replica = raw(nb), replica_of(nb, "reader")
+    scan, ledger_pages = redis.hscan, itertools.count()
+
+    def scan_and_move(name, *arguments, **options):
+        page = scan(name, *arguments, **options)
+        workers.sweep(nb.link.connection, "reader")
+        if name.endswith(":ledger") and next(ledger_pages) == 4:
+            moves = [
+                row
+                for number in range(1000)
+                for row in (
+                    {"id": number, "forget": True},
+                    {"id": f"moved {number}", "text": texts[number], "label": labels[number]},
+                )
+            ]
+            nb.push(moves)
+            drained(nb)
+        return page
+
+    with monkeypatch.context() as patch:
+        patch.setattr(redis, "hscan", scan_and_move)
+        replica.catch_up()
+    workers.leave(nb.link.connection, "reader")
+    assert next(ledger_pages) > 5
+    assert_exact(replica, nb, [])
+
+
+def assert_exact(replica, client, former_rows):
+    """Its words and pairs are those of the ledger, and no others of `former_rows` are left."""
+    counted = reference_counts(stored_ledger(client).values(), pairs=True)
+    former = reference_counts(former_rows, pairs=True)
+    names, labels = sorted(set().union(*counted.values(), *former.values())), sorted(counted)
+    expected = [[counted[label][name] for label in labels] for name in names]
+    assert replica.classifier.counts.lookup(names, labels).tolist() == expected

@@ -11,7 +11,7 @@ from nbstream.client.evaluation import assign_folds
 from nbstream.core.settings import Settings
 from nbstream.model import leaving_out, scoring
 from nbstream.model.offline import train
-from nbstream.model.tally import tally
+from nbstream.model.tally import Tally
 from nbstream.text.tokens import Tokeniser
 from tests.support import (
     PHONES,
@@ -150,10 +150,10 @@ def test_cached_weights_follow_the_counts(monkeypatch):
     live, whole = train(Settings(), texts[:400], labels[:400]), train(Settings(), texts, labels)
     features = live.features(texts[380:])
     stale, blend = live.probabilities(features), live.algorithm.summary.blend
-    more = tally(Settings(), live.tokeniser(texts[400:]), labels[400:])
-    live.counts.store(live.counts.after(more.changes, more.keys))
+    more = Tally(Settings(), live.tokeniser(texts[400:]), labels[400:])
+    live.counts.store(live.counts.after(more.changes()))
     for model in (live, whole):
-        model.update(tally(Settings(), live.tokeniser(texts), labels).labels, blend)
+        model.update(Tally(Settings(), live.tokeniser(texts), labels).labels, blend)
     assert live.probabilities(features) == pytest.approx(whole.probabilities(features), rel=1e-6)
     assert live.probabilities(features) != pytest.approx(stale, rel=1e-3)
 

@@ -9,7 +9,7 @@ import pytest
 from nbstream import Settings
 from nbstream.model.blend import Blend, LabelBlend
 from nbstream.model.offline import train
-from nbstream.model.tally import tally
+from nbstream.model.tally import Tally
 from tests.support import generated
 
 
@@ -91,7 +91,7 @@ def test_the_kernels_give_the_references_probabilities(width):
         numbers(32), 0.6, 2.0, {name: LabelBlend(0.1, *numbers(2), numbers(32)) for name in names}
     )
     model = train(Settings(), texts, labels)
-    model.update(tally(Settings(), model.tokeniser(texts), labels).labels, blend)
+    model.update(Tally(Settings(), model.tokeniser(texts), labels).labels, blend)
     unseen = [*generated(10, seed=1, labels=names)[0], "w1 w1 a unheardof la"]
     for text, found in zip(
         unseen, model.probabilities(model.features(unseen)).tolist(), strict=True

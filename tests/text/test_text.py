@@ -10,7 +10,8 @@ from benchmarks.datasets import load
 from benchmarks.hostile_texts import HOSTILE, of_length
 from nbstream.core import unicode
 from nbstream.core.settings import Settings
-from nbstream.model.tally import tally
+from nbstream.model.offline import train
+from nbstream.model.tally import Tally
 from nbstream.readers import word_lists
 from nbstream.text.characters import decode, normalise, tagged_characters
 from nbstream.text.fingerprint import copy_fields, fingerprints
@@ -97,9 +98,11 @@ def test_the_batch_path_normalises_as_the_definition_does(texts):
 @given(st.lists(tricky, max_size=6))
 def test_a_text_is_counted_alike_in_any_batch(texts):
     alone = [" ".join(PLAIN.words([text])[0]) for text in texts]
-    counted = tally(Settings(), PLAIN(texts), ["x"] * len(texts)).changes
-    found = {label: counts for label, counts in counted.by_label() if counts}
-    assert found == reference_counts((text, "x") for text in alone if text)
+    model = train(Settings(), texts, ["x"] * len(texts))
+    expected = reference_counts(((text, "x") for text in alone if text), pairs=True).get("x", {})
+    assert model.counts.lookup(list(expected), ["x"]).ravel().tolist() == list(expected.values())
+    counted = Tally(Settings(), PLAIN(texts), ["x"] * len(texts)).changes()
+    assert len(counted.named.counts) + len(counted.pairs.counts) == len(expected)
 
 
 def test_segmentation_is_jiebas(data):
@@ -170,4 +173,4 @@ def test_the_work_that_a_text_makes_is_bounded_by_its_length(name):
     assert len(normal) <= 4 * len(text)
     marks = "".join("m" if unicodedata.combining(char) else " " for char in normal)
     assert max(map(len, marks.split()), default=0) <= 60
-    assert tally(Settings(), PLAIN([text]), ["x"]).labels["x"].words <= 4 * len(text)
+    assert Tally(Settings(), PLAIN([text]), ["x"]).labels["x"].words <= 4 * len(text)

@@ -86,6 +86,7 @@ class Auto(Algorithm):
     """
 
     uses_grams = True
+    uses_pairs = True
     is_fitted = True
 
     def update(self, summary: Summary) -> object:

@@ -29,6 +29,8 @@ class Algorithm(ABC):
 
     #: Whether each word's character grams are weighed with it.
     uses_grams: ClassVar[bool] = False
+    #: Whether it counts pairs of neighbouring words.
+    uses_pairs: ClassVar[bool] = False
     #: Whether it has a blend, which must be fitted.
     is_fitted: ClassVar[bool] = False
 

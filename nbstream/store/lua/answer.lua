@@ -1,34 +1,12 @@
 -- Write one step of a classify batch: its predictions, and the texts remembered for a later label.
--- Arguments: a wire.Step, the predictions, a wire.ToRemember.
+-- Arguments: a wire.Step, the predictions, a wire.ToRemember, and then the payloads of its blocks.
 -- Result: 'done', or 'stale' if this is not the batch's next step.
--- uses: queueing, results, remembering, tallying
+-- uses: queueing, results, remembering, reviewing, tallying
 
 local step, wanted = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3])
 if not is_next(step) then return 'stale' end
 local model, awaited, unlisted = unpack(call('HMGET', key.batch(step.batch), 'model', 'awaited', 'unlisted'))
 local activity, expires = key.activity(model), now() + wanted.seconds
-
-local last_queued = tonumber(call('ZRANGE', key.open_batches(model, 'learn'), -1, -1, 'WITHSCORES')[2])
-
--- Of two texts with one id, the one submitted last stays. A label that is still queued may have been
--- sent for the other.
-local function remember(chunk)
-  local fresh, again = {}, {}
-  for i, old in ipairs(call('HMGET', key.remembered(model), unpack(chunk.ids))) do
-    local id, new = chunk.ids[i], chunk.entries[i]
-    if old then
-      if entry_number(old) > entry_number(new) then old, new = new, old end
-      if entry_number(old) < (last_queued or 0) then call('HSET', key.superseded(model), id, old) end
-      again[#again + 1], new = id, with_tags_of(old, new)
-    end
-    fresh[2 * i - 1], fresh[2 * i] = id, new
-  end
-  call_each('HSET', key.remembered(model), fresh)
-  leave_review(model, again)
-  call('RPUSH', key.remembered_order(model),
-    cmsgpack.pack(expires, chunk.size, chunk.newest, chunk.ids))
-  call('HINCRBY', activity, 'remembered_bytes', chunk.size)
-end
 
 local function add_to_review(list, picks, limit)
   if #picks == 0 then return end
@@ -44,14 +22,15 @@ local function add_to_review(list, picks, limit)
   leave_review(model, call('ZRANGE', list, 0, -limit - 1))
 end
 
-if #wanted.chunks > 0 then
-  for _, chunk in ipairs(wanted.chunks) do remember(chunk) end
-  call('ZADD', key.traffic(model), integer(wanted.chunks[1].newest), wanted.traffic)
+if #wanted.new.blocks > 0 then
+  remember(model, wanted.new, 4, function() return expires end)
+  leave_review_before(model, wanted.replacing, wanted.new.blocks[1].first)
+  call('ZADD', key.traffic(model), integer(wanted.new.blocks[#wanted.new.blocks].last), wanted.traffic)
   expire_remembered(model, wanted.cap)
 end
 add_to_review(key.review_unsure(model), wanted.unsure, REVIEW_UNSURE)
 add_to_review(key.review_audit(model), wanted.audit, REVIEW_AUDIT)
-if #wanted.chunks + #wanted.unsure + #wanted.audit > 0 then expire_by(model, expires) end
+if #wanted.new.blocks + #wanted.unsure + #wanted.audit > 0 then expire_by(model, expires) end
 if step.rows > 0 then note_erasure(expires) end -- The file holds the batch, kept or not.
 
 add_tallies(model, wanted.tallies)

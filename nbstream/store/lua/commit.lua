@@ -2,7 +2,7 @@
 -- Arguments: a wire.Step, the reply, a wire.CommitPrecondition, a wire.Bookkeeping, the ids that the step settles, then
 -- any commands, each after the number of its parts, unless a transaction has just run those.
 -- Result: 'done', or why not: see `may_commit`.
--- uses: committing, remembering
+-- uses: committing, remembering, reviewing
 
 local step, expected, books = cmsgpack.unpack(ARGV[1]), cmsgpack.unpack(ARGV[3]), cmsgpack.unpack(ARGV[4])
 local verdict = may_commit(expected)
@@ -89,18 +89,6 @@ local function write_outcomes()
   call('HINCRBY', state, 'outcomes_dropped', dropped)
 end
 
--- A text that got its label, or was forgotten, waits no longer; one classified since then does.
-local function stop_remembering(ids)
-  local number, older = hash_number(key.batch(step.batch), 'number'), {}
-  for _, id in ipairs(ids) do
-    local entry = call('HGET', key.remembered(model), id)
-    if not entry or entry_number(entry) < number then older[#older + 1] = id end
-  end
-  call_each('HDEL', key.remembered(model), older)
-  call_each('HDEL', key.superseded(model), ids)
-  leave_review(model, older)
-end
-
 -- A row that went through supersedes an older one with its id that failed.
 local function settle()
   if books.erases then note_erasure(0) end
@@ -120,9 +108,10 @@ end
 write_model()
 write_outcomes()
 if call('EXISTS', key.rebuild(model)) == 1 then tell_rebuild(cmsgpack.unpack(ARGV[5])) end
-stop_remembering(books.answered)
+-- A text that got its label, or was forgotten, waits no longer. One that was classified since then does.
+erase_remembered(model, books.no_longer_remembered)
+leave_review_before(model, books.answered, hash_number(key.batch(step.batch), 'number'))
 settle()
 call('HINCRBY', key.activity(model), 'learned', step.rows)
 record_step(model, step, ARGV[2])
-if call('EXISTS', key.open_batches(model, 'learn')) == 0 then call('UNLINK', key.superseded(model)) end
 return 'done'

@@ -13,7 +13,7 @@ return {
     'learned', hash_number(activity, 'learned'), 'classified', hash_number(activity, 'classified'),
     'queued', hash_number(activity, 'queued') + call('LLEN', key.inbox(model)),
     'failed', call('HLEN', key.failed(model)), 'unread', newest - slowest,
-    'remembered', call('HLEN', key.remembered(model)), 'workers', live_workers(),
+    'remembered', hash_number(activity, 'remembered'), 'workers', live_workers(),
     'rebuilding', call('EXISTS', key.rebuild(model)),
   },
   group,

@@ -2,7 +2,7 @@
 -- replace lost jobs, trim change logs, and drop what has expired. Idle models cost it nothing.
 -- Arguments: worker or '' for none, 1 if Redis is short of memory.
 -- Result: {1 if more has expired than one sweep drops, the generations whose log has entries}.
--- uses: queueing, results, remembering, logs, generations
+-- uses: queueing, results, remembering, reviewing, logs, generations
 
 local time, is_short_of_memory = now(), ARGV[2] == '1'
 if ARGV[1] ~= '' then call('ZADD', key.workers(), time + LEASE_SECONDS, ARGV[1]) end

@@ -1,60 +1,96 @@
--- Remembered texts that wait for a label. An entry begins with its row number and a line break.
+-- Remembered texts, whose layout `remembered.py` describes.
+-- The list of blocks holds {when it expires, a wire.Block, its side of the index}, oldest first.
+-- The index has two sides. New blocks go to one, and the other is deleted whole once its blocks have expired.
 
-local function entry_number(entry)
-  return tonumber(entry:match('^%d+'))
+-- Nil if the record is erased or its block is gone.
+local function record_size(block, offset)
+  local head = call('GETRANGE', block, integer(offset), integer(offset + 11))
+  if #head == 0 then return nil end
+  local size, number = struct.unpack('<I4i8', head)
+  return number ~= 0 and size or nil
 end
 
--- A text that takes another's place keeps the tags that it does not name, so that erasing by tag finds it.
-local function with_tags_of(old, new)
-  local parts = '^(%d+\n[^\n]*\n[%d.]+) ?([^\n]*)()'
-  local _, earlier = old:match(parts)
-  local tags = earlier ~= '' and cjson.decode(earlier).tags
-  if not tags then return new end
-  local head, own, rest = new:match(parts)
-  local notes = own ~= '' and cjson.decode(own) or {}
-  for name, value in pairs(notes.tags or {}) do tags[name] = value end
-  notes.tags = tags
-  return head .. ' ' .. cjson.encode(notes) .. new:sub(rest)
+local function texts_left(block)
+  local head = call('GETRANGE', block, 0, 3)
+  return #head > 0 and struct.unpack('<I4', head) or 0
 end
 
-local function leave_review(model, ids)
-  call_each('HDEL', key.review(model), ids)
-  call_each('ZREM', key.review_unsure(model), ids)
-  call_each('ZREM', key.review_audit(model), ids)
-  call_each('ZREM', key.review_expiry(model), ids)
+-- `new` is a wire.NewBlocks, whose payloads are the arguments from `at` on. `expiry_of` gives each block's time.
+local function remember(model, new, at, expiry_of)
+  local activity, listed, texts, bytes = key.activity(model), {}, 0, 0
+  local side = hash_number(activity, 'index_side')
+  for i, block in ipairs(new.blocks) do
+    call('SET', key.remembered_block(model, integer(block.first)), ARGV[at])
+    listed[i] = cmsgpack.pack({expiry_of(i), block, side})
+    texts, bytes, at = texts + struct.unpack('<I4', ARGV[at]), bytes + block.size, at + 1
+  end
+  for i, bucket in ipairs(new.buckets) do
+    call('APPEND', key.remembered_index(model, integer(side + bucket)), ARGV[at + i - 1])
+  end
+  call_each('RPUSH', key.remembered_blocks(model), listed)
+  call('HINCRBY', activity, 'remembered', texts)
+  call('HINCRBY', activity, 'remembered_size', bytes)
 end
 
--- Drop the oldest chunks while they have expired or the total is over `cap` bytes. Give the time at
+-- `places` holds a block and an offset for each record.
+local function erase_remembered(model, places)
+  for i = 1, #places, 2 do
+    local block, offset = key.remembered_block(model, integer(places[i])), places[i + 1]
+    local size, left = record_size(block, offset), texts_left(block) - 1
+    if size and left == 0 then
+      call('DEL', block)
+    elseif size then
+      call('SETRANGE', block, integer(offset + 4), string.rep('\0', size - 4))
+      call('SETRANGE', block, 0, struct.pack('<I4', left))
+    end
+    if size then call('HINCRBY', key.activity(model), 'remembered', -1) end
+  end
+end
+
+local function delete_index(model, side)
+  local names = {}
+  for bucket = 1, INDEX_BUCKETS do names[bucket] = key.remembered_index(model, integer(side + bucket - 1)) end
+  call('UNLINK', unpack(names))
+end
+
+-- The fields of the oldest block's entry, or nothing.
+local function oldest_block(model)
+  local entry = call('LINDEX', key.remembered_blocks(model), 0)
+  if entry then return unpack(cmsgpack.unpack(entry)) end
+end
+
+local function drop_oldest_block(model)
+  local _, block, side = unpack(cmsgpack.unpack(call('LPOP', key.remembered_blocks(model))))
+  local name, activity = key.remembered_block(model, integer(block.first)), key.activity(model)
+  call('HINCRBY', activity, 'remembered', 0 - texts_left(name))
+  call('HINCRBY', activity, 'remembered_size', 0 - block.size)
+  call('UNLINK', name)
+  call('ZREMRANGEBYSCORE', key.traffic(model), 0, integer(block.last))
+  local _, _, next_side = oldest_block(model)
+  if next_side ~= side then delete_index(model, side) end
+  call('HSET', activity, 'index_side', INDEX_BUCKETS - (next_side or 0))
+  note_erasure(0)
+end
+
+-- Drop the oldest blocks while they have expired or the total is over `cap` bytes. Give the time at
 -- which the next expires. A rebuild can have set an earlier time for the rows up to some number.
 local function expire_remembered(model, cap)
-  local order, activity = key.remembered_order(model), key.activity(model)
   for _ = 1, 100 do
-    local chunk = call('LINDEX', order, 0)
-    if not chunk then return math.huge end
-    local rest, expires, bytes, newest = cmsgpack.unpack_limit(chunk, 3)
-    local held, through, by = unpack(call('HMGET', activity, 'remembered_bytes', 'shortened_through', 'shortened_to'))
-    if through and newest <= tonumber(through) then expires = math.min(expires, tonumber(by)) end
+    local expires, block = oldest_block(model)
+    if not block then return math.huge end
+    local held, through, by =
+      unpack(call('HMGET', key.activity(model), 'remembered_size', 'shortened_through', 'shortened_to'))
+    if through and block.last <= tonumber(through) then expires = math.min(expires, tonumber(by)) end
     if expires > now() and tonumber(held) <= cap then return expires end
-    local _, ids = cmsgpack.unpack_one(chunk, rest)
-    local stale = {}
-    for i, entry in ipairs(call('HMGET', key.remembered(model), unpack(ids))) do
-      if entry and entry_number(entry) <= newest then stale[#stale + 1] = ids[i] end
-    end
-    call_each('HDEL', key.remembered(model), stale)
-    call_each('HDEL', key.superseded(model), stale)
-    leave_review(model, stale)
-    call('HINCRBY', activity, 'remembered_bytes', 0 - bytes)
-    call('ZREMRANGEBYSCORE', key.traffic(model), 0, integer(newest))
-    call('LPOP', order)
-    note_erasure(0)
+    drop_oldest_block(model)
   end
   return 0
 end
 
--- Drop what has expired from the review list, and give the time at which the next text does.
-local function expire_review(model)
-  local expired = call('ZRANGEBYSCORE', key.review_expiry(model), 0, now())
-  leave_review(model, expired)
-  if #expired > 0 then note_erasure(0) end
-  return tonumber(call('ZRANGE', key.review_expiry(model), 0, 0, 'WITHSCORES')[2]) or math.huge
+local function delete_remembered(model)
+  for _, entry in ipairs(call('LRANGE', key.remembered_blocks(model), 0, -1)) do
+    call('UNLINK', key.remembered_block(model, integer(cmsgpack.unpack(entry)[2].first)))
+  end
+  delete_index(model, 0)
+  delete_index(model, INDEX_BUCKETS)
 end
