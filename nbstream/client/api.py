@@ -2,10 +2,20 @@
 
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sized
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
-from nbstream.client import backup, columns, pushing, rebuilding, reviewing, sending
+from nbstream.client import (
+    backup,
+    coalescing,
+    columns,
+    pushing,
+    rebuilding,
+    requests,
+    reviewing,
+    sending,
+)
 from nbstream.client.curating import CuratingClient
 from nbstream.client.link import Link
 from nbstream.client.location import locate, model_name
@@ -78,7 +88,7 @@ class Client(CuratingClient):
         >>> nb.using("tickets").stats().texts
         0
         """
-        return Client(self.link, model, self._submitter.timeout)
+        return Client(self.link, model, self.timeout)
 
     # Learning and classifying
 
@@ -103,8 +113,13 @@ class Client(CuratingClient):
         1
         """
         texts, observer = columns.column(texts, "texts"), Observer()
-        rows = columns.labelled_rows(texts, labels, observer, ids, tags, by)
-        return self.learn_rows(rows, observer, live=not isinstance(texts, Sized))
+        rows = partial(columns.labelled_rows, texts, labels, ids=ids, tags=tags, by=by)
+        if not requests.is_small(texts):
+            return self.learn_rows(rows(observer), observer, live=not isinstance(texts, Sized))
+        report: LearnReport = coalescing.for_threads.do(
+            self, requests.learn, requests.checked(rows)
+        )
+        return report
 
     @explained
     def classify(
@@ -182,10 +197,7 @@ class Client(CuratingClient):
         """
         rows = [make_row(word) for word in columns.column(words, "words")]
         self._require()
-        sent = self._submitter.submit(
-            "classify", wire.Batch.of(rows, inspect=max(1, top)), awaited=True
-        )
-        replies = self._submitter.replies(sent)
+        replies = self._submitter.ask("classify", wire.Batch.of(rows, inspect=max(1, top)))
         if len(replies) > 1 or not replies[0].inspection:
             reasons = [reason for reply in replies for reason in reply.failures.values()]
             raise ModelError(
@@ -231,9 +243,8 @@ class Client(CuratingClient):
         >>> nb.check().ok
         True
         """
-        from nbstream.client.recount import (
-            check,  # This loads the tokeniser, which producers never need.
-        )
+        # This loads the tokeniser, which producers never need.
+        from nbstream.client.recount import check
 
         model = self._require()
         return check(

@@ -6,14 +6,13 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial, wraps
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from nbstream.client import coalescing, columns
+from nbstream.client import columns, requests
 from nbstream.client.api import Client, PathLike, connect
 from nbstream.client.coalescing import Coalescer
 from nbstream.client.location import model_name
 from nbstream.client.predictions import Prediction, Predictions
 from nbstream.core import defaults
 from nbstream.core.names import checked_model_name
-from nbstream.core.observer import Observer
 from nbstream.core.reports import LearnReport, PushReport
 from nbstream.core.rows import Row
 
@@ -60,19 +59,6 @@ def _awaited(
     return wrapper
 
 
-def _is_small(values: object) -> bool:
-    """A pandas Series is never, so that its predictions keep its index."""
-    return isinstance(values, str | Mapping) or (
-        isinstance(values, list | tuple) and len(values) <= coalescing.SMALL_REQUEST_ROWS
-    )
-
-
-def _checked(make: Callable[[Observer], Iterable[Row]]) -> list[Row]:
-    rows = list(make(observer := Observer()))
-    observer.raise_failures()
-    return rows
-
-
 class AsyncClient:
     """It has every method of `Client`, and belongs to one event loop."""
 
@@ -113,16 +99,16 @@ class AsyncClient:
         return AsyncClient(self._connecting, model, self._coalescer)
 
     async def classify_rows(self, rows: list[Row], *, explain: bool = False) -> Predictions:
-        work = coalescing.explain if explain else coalescing.classify
+        work = requests.explain if explain else requests.classify
         found: Predictions = await self._coalescer.do(await self._client(), work, rows)
         return found
 
     async def learn_rows(self, rows: list[Row]) -> LearnReport:
-        report: LearnReport = await self._coalescer.do(await self._client(), coalescing.learn, rows)
+        report: LearnReport = await self._coalescer.do(await self._client(), requests.learn, rows)
         return report
 
     async def push_rows(self, rows: list[Row]) -> PushReport:
-        report: PushReport = await self._coalescer.do(await self._client(), coalescing.push, rows)
+        report: PushReport = await self._coalescer.do(await self._client(), requests.push, rows)
         return report
 
     async def learn(
@@ -134,10 +120,12 @@ class AsyncClient:
         tags: Any = None,
         by: str | None = None,
     ) -> LearnReport:
-        if not _is_small(texts):
+        if not requests.is_small(texts):
             return await _awaited(Client.learn)(self, texts, labels, ids, tags=tags, by=by)
         return await self.learn_rows(
-            _checked(partial(columns.labelled_rows, texts, labels, ids=ids, tags=tags, by=by))
+            requests.checked(
+                partial(columns.labelled_rows, texts, labels, ids=ids, tags=tags, by=by)
+            )
         )
 
     async def classify(
@@ -148,17 +136,19 @@ class AsyncClient:
         tags: Any = None,
         explain: bool = False,
     ) -> Predictions:
-        if not _is_small(texts):
+        if not requests.is_small(texts):
             return await _awaited(Client.classify)(self, texts, ids, tags=tags, explain=explain)
         no_labels = [None] * len(list(columns.column(texts, "texts")))
-        rows = _checked(partial(columns.labelled_rows, texts, no_labels, ids=ids, tags=tags))
+        rows = requests.checked(
+            partial(columns.labelled_rows, texts, no_labels, ids=ids, tags=tags)
+        )
         return await self.classify_rows(rows, explain=explain)
 
     async def push(self, rows: Iterable[Mapping[str, Any] | str]) -> PushReport:
-        if not _is_small(rows):
+        if not requests.is_small(rows):
             return await _awaited(Client.push)(self, rows)
         return await self.push_rows(
-            _checked(
+            requests.checked(
                 partial(columns.canonical_rows, [rows] if isinstance(rows, str | Mapping) else rows)
             )
         )
@@ -175,9 +165,8 @@ class AsyncClient:
                     yield prediction
             if not follow:
                 return
-            await asyncio.sleep(
-                _POLL_SECONDS
-            )  # A thread that waited for more could not be cancelled.
+            # A thread that waited for more could not be cancelled.
+            await asyncio.sleep(_POLL_SECONDS)
 
     close = _awaited(Client.close)
     delete_group = _awaited(Client.delete_group)

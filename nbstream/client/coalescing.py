@@ -1,91 +1,88 @@
-"""Let concurrent small requests share batches."""
+"""Let small requests that are made at the same time share batches, from threads or from coroutines."""
 
 import asyncio
-from collections import Counter
-from collections.abc import Callable, Sequence
+import os
+import threading
+import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain
 from typing import Any, TypeVar
 
-from nbstream.client.api import Client
-from nbstream.client.predictions import Predictions
-from nbstream.core.admission import admitted
-from nbstream.core.errors import Failure, InputError, RowError
-from nbstream.core.observer import Observer
-from nbstream.core.reports import LearnReport, PushReport
+from nbstream.client.requests import SMALL_REQUEST_ROWS, Work, explain, push
+from nbstream.client.rows_client import RowsClient
+from nbstream.core.errors import UnavailableError
 from nbstream.core.rows import Row
 
 Result = TypeVar("Result")
-#: Does the rows of several requests at once, and gives each its answer or its error.
-Work = Callable[[Client, list[list[Row]]], list[Any]]
 
-SMALL_REQUEST_ROWS = 100
 _MOST_THREADS = 40
+_SECONDS_TO_RETURN = 50e-6
 
 
-def classify(
-    client: Client, requests: list[list[Row]], *, explain: bool = False
-) -> list[Predictions]:
-    together = client.classify_together(list(chain(*requests)), explain=explain)
-    return list(together.parts(map(len, requests)))
+@dataclass
+class _Group:
+    """Requests that go together, once the group `ahead` is done."""
+
+    ahead: "_Group | None"
+    requests: list[list[Row]] = field(default_factory=list)
+    answers: list[Any] = field(default_factory=list)
+    is_open: bool = True
+    done: threading.Event = field(default_factory=threading.Event)
 
 
-explain = partial(classify, explain=True)
+class _ForThreads:
+    """While one group of requests is being done, the next gathers. Its first thread does it for all."""
+
+    def __init__(self) -> None:
+        self._reset()
+        os.register_at_fork(after_in_child=self._reset)
+
+    def _reset(self) -> None:
+        self._lock, self._latest = threading.Lock(), dict[object, _Group]()
+
+    def do(self, client: RowsClient, work: Work, rows: list[Row]) -> Any:
+        key = client.link.url, client.model, client.timeout, work
+        with self._lock:
+            if not ((group := self._latest.get(key)) and group.is_open):
+                group = self._latest[key] = _Group(group)
+            place = len(group.requests)
+            group.requests.append(rows)
+        if place == 0:
+            self._lead(group, partial(work, client))
+        group.done.wait()
+        if not group.answers:
+            raise UnavailableError(
+                "the thread that was sending these rows was interrupted; send them again"
+            )
+        if isinstance(answer := group.answers[place], Exception):
+            raise answer
+        return answer
+
+    def _lead(self, group: _Group, work: Callable[[list[list[Row]]], list[Any]]) -> None:
+        try:
+            if ahead := group.ahead:
+                ahead.done.wait()
+                if len(ahead.answers) > 1:  # Its threads are likely to come again at once.
+                    time.sleep(_SECONDS_TO_RETURN * min(len(ahead.answers), _MOST_THREADS))
+            with self._lock:
+                group.is_open = False
+            group.answers = work(group.requests)
+        except Exception as error:  # noqa: BLE001  # Each request raises it.
+            group.answers = [error] * len(group.requests)
+        finally:
+            with self._lock:
+                group.is_open, group.ahead, group.requests = False, None, []
+            group.done.set()
 
 
-class _Requests(Observer):
-    """Sorts outcomes and failures back to their requests, whose number a row carries as `source`."""
-
-    def __init__(self, client: Client, requests: list[list[Row]], *, mixed: bool) -> None:
-        super().__init__()
-        guard = client.label_guard(requests[0])
-        self.counters = [Counter[str]() for _ in requests]
-        self.failed: list[list[Failure]] = [[] for _ in requests]
-        self.rows: list[Row] = []
-        self.refusals: dict[int, InputError] = {}
-        for number, rows in enumerate(requests):
-            observer = Observer()
-            try:
-                good = list(admitted(rows, guard, observer, mixed=mixed))
-                observer.raise_failures()
-            except InputError as error:
-                self.refusals[number] = error
-                continue
-            self.counters[number] = observer.outcomes
-            for row in good:
-                row.source = str(number)
-            self.rows += good
-
-    def on_failure(self, failure: Failure) -> None:
-        self.failed[int(failure.source or 0)].append(failure._replace(source=None))
-
-    def on_outcome(self, outcome: str, rows: Sequence[Row]) -> None:
-        for row in rows:
-            self.counters[int(row.source or 0)][outcome] += 1
-
-    def answers(self, kind: type[LearnReport | PushReport]) -> list[Any]:
-        reports = [kind.model_validate(counters) for counters in self.counters]
-        return [
-            self.refusals.get(number) or (RowError(failed, report) if failed else report)
-            for number, (report, failed) in enumerate(zip(reports, self.failed, strict=True))
-        ]
-
-
-def learn(client: Client, requests: list[list[Row]]) -> list[Any]:
-    shared = _Requests(client, requests, mixed=False)
-    client.learn_rows(shared.rows, shared, live=False)
-    return shared.answers(LearnReport)
-
-
-def push(client: Client, requests: list[list[Row]]) -> list[Any]:
-    shared = _Requests(client, requests, mixed=True)
-    client.push_rows(shared.rows, shared, live=False)
-    return shared.answers(PushReport)
+#: All of a process's clients share this, since each thread may have its own.
+for_threads = _ForThreads()
 
 
 class Coalescer:
-    """While one group of requests is being done, the next gathers. A lone request waits for nothing."""
+    """The same for coroutines. A lone request waits for nothing."""
 
     def __init__(self, *, refuses_at_once: bool = False) -> None:
         """If it `refuses_at_once`, a request does not wait for room in the queues."""
@@ -100,7 +97,7 @@ class Coalescer:
         """The loop's own few threads stay free for the program."""
         return await asyncio.get_running_loop().run_in_executor(self._threads, call)
 
-    async def do(self, client: Client, work: Work, rows: list[Row]) -> Any:
+    async def do(self, client: RowsClient, work: Work, rows: list[Row]) -> Any:
         if len(rows) > SMALL_REQUEST_ROWS:
             [answer] = await self._attempt(client, work, [rows])
         else:
@@ -123,7 +120,7 @@ class Coalescer:
             raise answer
         return answer
 
-    async def _drain(self, key: object, client: Client, work: Work) -> None:
+    async def _drain(self, key: object, client: RowsClient, work: Work) -> None:
         while group := self._gathering[key]:
             self._gathering[key] = []
             answers = await self._attempt(client, work, [rows for rows, _ in group])
@@ -132,7 +129,9 @@ class Coalescer:
                     future.set_result(answer)
         del self._gathering[key]
 
-    async def _attempt(self, client: Client, work: Work, requests: list[list[Row]]) -> list[Any]:
+    async def _attempt(
+        self, client: RowsClient, work: Work, requests: list[list[Row]]
+    ) -> list[Any]:
         try:
             return await self.in_thread(
                 partial(

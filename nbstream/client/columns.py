@@ -165,7 +165,7 @@ def _cleaned(clean: Callable[[Any], Any], values: list[Any], first: int) -> list
 def _joined(values: list[Any], first: int) -> Texts:
     with suppress(TypeError):
         texts = Texts.of(values)
-        if texts.lengths.max() <= MAX_TEXT_LENGTH:
+        if texts.sizes.max() <= MAX_TEXT_LENGTH:
             return texts
     return Texts.of(_cleaned(clean_text, values, first))
 
@@ -182,8 +182,8 @@ def text_batches(
         part_ids = plain_ids(given) or _cleaned(clean_id, given, first)
         if ids is not None and len(part_ids) < len(part):
             raise InputError(UNEQUAL)
-        wanted = max(1, min(size, len(part) * characters // (2 * len(part.joined) + 1)))
-        step = wanted if len(part.joined) > characters else len(part)
+        wanted = max(1, min(size, len(part) * characters // (2 * len(part.utf8) + 1)))
+        step = wanted if len(part.utf8) > characters else len(part)
         for start in range(0, len(part), step):
             yield part[start : start + step], part_ids[start : start + step]
         first += len(part)

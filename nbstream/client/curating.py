@@ -51,9 +51,7 @@ class CuratingClient(RowsClient):
         {}
         """
         self._require()
-        replies = self._submitter.replies(
-            self._submitter.submit("learn", wire.Batch.of([], curves=True), awaited=True)
-        )
+        replies = self._submitter.ask("learn", wire.Batch.of([], curves=True))
         return Curves.model_validate_json(replies[-1].inspection or "{}")
 
     @explained
@@ -88,9 +86,8 @@ class CuratingClient(RowsClient):
                 for i in sorted(found, key=lambda i: found[i].arrival)[:limit]
             ]
 
-        from nbstream.client.suspects import (
-            doubted,  # This loads the tokeniser, which producers never need.
-        )
+        # This loads the tokeniser, which producers never need.
+        from nbstream.client.suspects import doubted
 
         ranked = doubted(
             self._connection, rebuilding.settled(self._submitter), named, wanted
@@ -182,9 +179,7 @@ class CuratingClient(RowsClient):
         return texts
 
     def _set_targets(self, targets: dict[str, float]) -> None:
-        self._submitter.replies(
-            self._submitter.submit("learn", wire.Batch.of([], targets=targets), awaited=True)
-        )
+        self._submitter.ask("learn", wire.Batch.of([], targets=targets))
 
     def _require_labels(self, labels: Iterable[str]) -> None:
         """A model that has learned nothing yet may get any."""

@@ -126,7 +126,7 @@ def evaluate_rows(
         raise InputError("cross-validation needs at least 2 folds")
     if compare and not find_spec("sklearn"):
         raise InputError("comparing needs scikit-learn: install nbstream with its `compare` extra")
-    first, rows = first_of(rows, 1000)
+    first, rows = first_of(rows)
     if have_several_labels(first):
         settings = Settings.of(**dict(settings) | {"multi_label": True})
     if compare and settings.multi_label:

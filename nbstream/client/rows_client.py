@@ -41,8 +41,6 @@ from nbstream.store.models import Model
 
 __all__ = ["Annotations", "RowsClient", "explained"]
 
-_ROWS_THAT_DECIDE = 1000
-
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Owner = TypeVar("Owner", bound="RowsClient")
@@ -65,11 +63,10 @@ class RowsClient:
     """If rows are `live`, they may be slow to come, and are sent as they do."""
 
     def __init__(self, link: Link, model: str, timeout: float) -> None:
-        self.link, self.model = link, checked_model_name(model)
+        self.link, self.model, self.timeout = link, checked_model_name(model), timeout
         self._submitter, self._connection = Submitter(link, model, timeout), link.connection
-        self._known: list[Model | None] = [
-            None
-        ]  # The copies that `for_one_request` makes share this.
+        # The copies that `for_one_request` makes share this list.
+        self._known: list[Model | None] = [None]
 
     def for_one_request(self) -> Self:
         """A client that does not wait for room, and does not refuse a request that it has begun to send."""
@@ -103,7 +100,7 @@ class RowsClient:
         self, rows: Iterable[Row], observer: Observer, *, live: bool, refit: bool = False
     ) -> LearnReport:
         """Learn rows, and wait. Unless they are `live`, they are read to the end first, and interleaved."""
-        first, rows = first_of(rows, 1 if live else _ROWS_THAT_DECIDE)
+        first, rows = first_of(rows, live=live)
         rows = admitted(rows, self.label_guard(first), observer, mixed=False)
         if live:
             sizes = self._submitter.sizes(rows)
@@ -119,6 +116,12 @@ class RowsClient:
         report = LearnReport.model_validate(observer.outcomes)
         observer.raise_failures(report)
         return report
+
+    @explained
+    def learn_together(self, rows: list[Row], observer: Observer, *, is_shared: bool) -> None:
+        """Learn a few rows that a `label_guard` has let in. They may be several requests'."""
+        sizes = self._submitter.sizes(rows)
+        sending.learn(self._submitter, rows, sizes, observer, is_shared=is_shared)
 
     @explained
     def classify_rows(
@@ -143,7 +146,7 @@ class RowsClient:
     @explained
     def push_rows(self, rows: Iterable[Row], observer: Observer, *, live: bool) -> PushReport:
         """Queue rows without waiting. A list with a bad row is refused whole."""
-        first, rows = first_of(rows, 1 if live else _ROWS_THAT_DECIDE)
+        first, rows = first_of(rows, live=live)
         guard = self.label_guard(first)
         good: Iterable[Row] = admitted(rows, guard, observer, mixed=True)
         if isinstance(rows, list):

@@ -36,6 +36,7 @@ def learn(
     *,
     live: bool = False,
     refit: bool = False,
+    is_shared: bool = False,
 ) -> None:
     """Learn or forget `rows`, and tell `observer` what became of them.
 
@@ -47,7 +48,8 @@ def learn(
     def send(part: list[Row], then: wire.Refit = "no") -> None:
         nonlocal sent
         sent += len(part)
-        in_flight.send(wire.Batch.of(part, refit=then), partial(_report, part, observer=observer))
+        batch = wire.Batch.of(part, refit=then, is_shared=is_shared)
+        in_flight.send(batch, partial(_report, part, observer=observer))
 
     rest = Pacer(sizes.learn, sizes.characters, send, in_flight.land if live else None).run(rows)
     if total := sent + len(rest):
@@ -56,28 +58,42 @@ def learn(
         submitter.connection.confirm_written()
 
 
-def _predictions(
-    rows: Sequence[Row], ids: Sequence[str | None], replies: Sequence[wire.Reply]
-) -> Predictions:
-    return Predictions(
-        replies, ids, [row.meta for row in rows], wire.tags_in([row.notes for row in rows])
-    )
+def _classify_rows(
+    submitter: Submitter,
+    rows: Iterable[Row],
+    on_replies: Callable[[list[Row], list[wire.Reply]], None],
+    *,
+    live: bool,
+    explain: bool,
+) -> None:
+    sizes = submitter.sizes(rows)
+    in_flight = InFlight(submitter, "classify", sizes.labels)
+
+    def send(part: list[Row]) -> None:
+        deletions = [row for row in part if row.action == "forget"]
+        if texts := [row for row in part if row.action != "forget"] if deletions else part:
+            in_flight.send(wire.Batch.of(texts, explain=explain), partial(on_replies, texts))
+        if deletions:  # A feed's deleted posts must not stay remembered.
+            submitter.submit("learn", wire.Batch.pushed("learn", deletions), awaited=False)
+
+    size = sizes.explain if explain else sizes.classify
+    if rest := Pacer(size, sizes.characters, send, in_flight.land if live else None).run(rows):
+        send(rest)
+    in_flight.land()
+
+
+def _predictions(rows: Sequence[Row], replies: Sequence[wire.Reply]) -> Predictions:
+    ids, metas = [row.id for row in rows], [row.meta for row in rows]
+    return Predictions(replies, ids, metas, wire.tags_in([row.notes for row in rows]))
 
 
 def classify_together(submitter: Submitter, rows: list[Row], *, explain: bool) -> Predictions:
     """A text that fails gets no label, with the reason."""
-    sizes, replies = submitter.sizes(rows), list[wire.Reply]()
-    in_flight = InFlight(submitter, "classify", sizes.labels)
-
-    def send(part: list[Row]) -> None:
-        in_flight.send(wire.Batch.of(part, explain=explain), replies.extend)
-
-    if rest := Pacer(
-        sizes.explain if explain else sizes.classify, sizes.characters, send, None
-    ).run(rows):
-        send(rest)
-    in_flight.land()
-    return _predictions(rows, [row.id for row in rows], replies)
+    replies: list[wire.Reply] = []
+    _classify_rows(
+        submitter, rows, lambda _, more: replies.extend(more), live=False, explain=explain
+    )
+    return _predictions(rows, replies)
 
 
 def classify(
@@ -89,25 +105,11 @@ def classify(
     live: bool,
     explain: bool,
 ) -> None:
-    sizes = submitter.sizes(rows)
-    in_flight = InFlight(submitter, "classify", sizes.labels)
-
-    def deliver(part: list[Row], ids: list[str | None], replies: list[wire.Reply]) -> None:
-        on_predictions(part, _predictions(part, ids, replies))
+    def deliver(part: list[Row], replies: list[wire.Reply]) -> None:
+        on_predictions(part, _predictions(part, replies))
         _report(part, replies, observer)
 
-    def send(part: list[Row]) -> None:
-        deletions = [row for row in part if row.action == "forget"]
-        if texts := [row for row in part if row.action != "forget"] if deletions else part:
-            batch = wire.Batch.of(texts, explain=explain)
-            in_flight.send(batch, partial(deliver, texts, batch.ids))
-        if deletions:  # A feed's deleted posts must not stay remembered.
-            submitter.submit("learn", wire.Batch.pushed("learn", deletions), awaited=False)
-
-    size = sizes.explain if explain else sizes.classify
-    if rest := Pacer(size, sizes.characters, send, in_flight.land if live else None).run(rows):
-        send(rest)
-    in_flight.land()
+    _classify_rows(submitter, rows, deliver, live=live, explain=explain)
 
 
 def classify_columns(

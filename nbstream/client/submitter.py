@@ -82,7 +82,7 @@ class Submitter:
     ) -> str:
         """Queue a batch for a model with this many `labels`, and give its id."""
         urgent = urgent or (self.refuses_at_once and bool(self._entered & {queue, "classify"}))
-        rows, last_seen, deadline = batch.packed(), None, 0.0
+        rows, last_seen, deadline = wire.pack(batch), None, 0.0
         header = wire.Header.of(queue, batch, rows, labels, awaited=awaited, urgent=urgent)
         header.bookmark = list(bookmark)
         while (
@@ -135,6 +135,9 @@ class Submitter:
             time.sleep(0.02)
             if not (polls := (polls + 1) % 20):
                 watch.check()
+
+    def ask(self, queue: QueueName, batch: wire.Batch) -> list[wire.Reply]:
+        return self.replies(self.submit(queue, batch, awaited=True))
 
     def replies(self, batch: str) -> list[wire.Reply]:
         """Wait until an awaited batch has closed."""

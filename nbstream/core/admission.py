@@ -9,6 +9,8 @@ from nbstream.core.labels import LabelGuard, TooManyLabelsError, is_set
 from nbstream.core.observer import Observer
 from nbstream.core.rows import Row
 
+_ROWS_THAT_DECIDE = 1000
+
 
 def teaches_nothing(row: Row) -> bool:
     return row.action == "learn" and not (row.text or "").strip()
@@ -19,12 +21,12 @@ def have_several_labels(rows: Iterable[Row]) -> bool:
     return {is_set(row.label) for row in rows if row.label} == {True}
 
 
-def first_of(rows: Iterable[Row], count: int) -> tuple[list[Row], Iterable[Row]]:
-    """The first rows, and all of them again."""
+def first_of(rows: Iterable[Row], *, live: bool = False) -> tuple[list[Row], Iterable[Row]]:
+    """The first rows, which decide what kind of model they make, and all of them again."""
     if isinstance(rows, list):
         return rows, rows
     source = iter(rows)
-    first = list(islice(source, count))
+    first = list(islice(source, 1 if live else _ROWS_THAT_DECIDE))
     return first, chain(first, source)
 
 
@@ -51,9 +53,8 @@ def admitted(
                 row.label = admit(row.label)
             except InputError as error:
                 failure = Failure(row.position, str(error), row.source)
-                if isinstance(
-                    error, TooManyLabelsError
-                ):  # The labels are probably in another column.
+                # With so many labels, they are probably in another column.
+                if isinstance(error, TooManyLabelsError):
                     raise InputError(str(failure)) from None
                 observer.on_failure(failure)
             else:

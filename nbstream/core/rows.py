@@ -149,7 +149,9 @@ def plain_rows(
         return None
     nothing = repeat(None)
     try:
-        if max(map(len, map(str.encode, texts))) > MAX_TEXT_LENGTH:
+        joined = "".join(texts)
+        joined.encode("utf-32-le")  # This raises at a lone surrogate.
+        if len(joined) > MAX_TEXT_LENGTH and max(map(len, texts)) > MAX_TEXT_LENGTH:
             return None
         cleaned = list(map(clean_label, labels)) if labels else [None] * len(texts)
         actions: list[Action] = ["learn" if label else "classify" for label in cleaned]

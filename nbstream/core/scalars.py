@@ -9,13 +9,18 @@ from nbstream.core.errors import InputError
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
+def without_surrogates(text: str) -> str:
+    """A tweet that was cut short can end in half an emoji, which UTF-8 cannot hold."""
+    return _SURROGATE.sub("\ufffd", text)
+
+
 def as_string(value: Any, what: str) -> str | None:
     """A scalar as a string, or None for the missing values of JSON, NumPy and pandas."""
     if isinstance(value, str):
         try:
             value.encode()  # several times quicker than searching
         except UnicodeEncodeError:
-            return _SURROGATE.sub("\ufffd", value)
+            return without_surrogates(value)
         return value if type(value) is str else str(value)
     if value is None or type(value).__name__ in ("NAType", "NaTType"):
         return None

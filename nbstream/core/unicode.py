@@ -12,6 +12,9 @@ import unicodedata2
 
 _MOST_MARKS = 30  # Unicode's stream-safe format allows this many in a row.
 _LAST_MARK = 0x1FFFF
+_MAY_BE_A_PILE = re.compile(
+    f"[^\0-\u02ff]{{{_MOST_MARKS + 1}}}"
+)  # The exact pattern is slow to make.
 
 
 def category(char: str) -> str:
@@ -38,7 +41,7 @@ def _pile_of_marks() -> re.Pattern[str]:
 
 def without_piles(text: str) -> str:
     """Cut each run of combining marks short, since sorting one takes time quadratic in its length."""
-    return _pile_of_marks().sub(r"\1", text)
+    return _pile_of_marks().sub(r"\1", text) if _MAY_BE_A_PILE.search(text) else text
 
 
 def fold(text: str) -> str:

@@ -92,7 +92,7 @@ class Learning:
         elif looks_ahead and replica.texts + lease.rows_ahead < small:
             groups = self._sampled_last(replica, rows)
             self._needing_no_fit.update(groups[0])
-        sizes = lease.batch.texts.sizes()
+        sizes = lease.batch.texts.sizes.tolist()
         steps = [
             step
             for own in groups
@@ -160,9 +160,8 @@ class Learning:
         turn = self._turn
         if (turn.is_followed or self._lease.rows_ahead) and self._lease.size >= _BULK_ROWS:
             return refit.Load.BULK
-        return refit.Load(
-            turn.is_followed or turn.is_classify_waiting or turn.is_other_model_waiting
-        )
+        has_queue = turn.is_followed or turn.is_classify_waiting or turn.is_other_model_waiting
+        return refit.Load(has_queue or self._lease.batch.is_shared)
 
     def _await_turn(self) -> None:
         started = time.monotonic()

@@ -50,7 +50,9 @@ class Runner:
         for model in self._replicas.tend(unread_logs, serving):
             if not batches.are_open(self._connection, model, "learn"):
                 batch = wire.Batch.of([], refit="yes")
-                header = wire.Header.of("learn", batch, packed := batch.packed(), 0, awaited=False)
+                header = wire.Header.of(
+                    "learn", batch, packed := wire.pack(batch), 0, awaited=False
+                )
                 batches.submit(self._connection, model, header, packed)
 
     def _run(self, lease: Lease) -> None:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -12,9 +13,8 @@ from nbstream.model.cuts import said
 from nbstream.store import trends, wire
 
 MOST_VALUES = 100  # So many of a tag's values are counted apart.
-_COUNTERS_KEPT = (
-    60_000  # This many for minutes and as many for hours, where a cell has one for each label.
-)
+#: This many are kept for minutes and as many for hours, where a cell has one for each label.
+_COUNTERS_KEPT = 60_000
 
 
 def _groups(replica: Replica, notes: Sequence[Notes]) -> Iterator[list[str | None]]:
@@ -36,50 +36,58 @@ def _groups(replica: Replica, notes: Sequence[Notes]) -> Iterator[list[str | Non
         yield [group_of.get((tag, (own.tags or {}).get(tag, ""))) for own in notes]
 
 
+def _summed(periods: Array, owners: Array, columns: Array) -> tuple[Array, Array, Array]:
+    """The distinct pairs of a period and an owner, and the sum of the columns that have each."""
+    codes = periods * (owners.max() + 1) + owners
+    if codes.min() == codes.max():
+        return periods[:1], owners[:1], columns.sum(axis=1, keepdims=True)
+    _, firsts, places = np.unique(codes, return_index=True, return_inverse=True)
+    return periods[firsts], owners[firsts], np.array([np.bincount(places, row) for row in columns])
+
+
+def _cells(replica: Replica, names: list[str], fields: list[str], sums: Array) -> list[wire.Cell]:
+    """A column of `sums` holds a cell's texts, and then its predictions and probabilities by label."""
+    sizes, predicted, chances = np.split(sums.T, [1, 1 + len(names)], axis=1)
+    corrected = replica.fit.correction.texts(replica.classifier.classes, chances, sizes)
+    each = zip(
+        fields, sizes.tolist(), predicted.astype(int).tolist(), corrected.tolist(), strict=True
+    )
+    return [
+        wire.Cell(field, int(size), dict(zip(names, zip(counts, texts, strict=True), strict=True)))
+        for field, [size], counts, texts in each
+    ]
+
+
 def tallies(
     replica: Replica, reply: wire.Reply, notes: Sequence[Notes], counted: Array
 ) -> wire.Tallies:
     """`counted` says which texts count toward the trends."""
     matrix, names = reply.probabilities(), reply.classes
     flags = said(matrix, multi_label=reply.multi_label)
-    totals = np.ones(len(flags), np.float32) @ flags
-    found = wire.Tallies(
-        {name: int(count) for name, count in zip(names, totals.tolist(), strict=True) if count}
-    )
+    totals = (np.ones(len(flags), np.float32) @ flags).astype(int).tolist()
+    found = wire.Tallies({name: count for name, count in zip(names, totals, strict=True) if count})
     counted[list(reply.reasons)] = False
     if not (names and counted.any()):
         return found
-    found.kept, rows, now = (
-        _COUNTERS_KEPT // max(3, len(names)),
-        np.flatnonzero(counted),
-        replica.now(),
-    )
-    own_notes = [notes[row] for row in rows.tolist()] if notes else []
-    times = np.array([own.time or now for own in own_notes]) if notes else np.full(len(rows), now)
-    columns = np.hstack([np.ones((len(rows), 1)), flags[rows], matrix[rows]])
-    for groups in _groups(replica, own_notes):
+    found.kept, now = _COUNTERS_KEPT // max(3, len(names)), replica.now()
+    notes = list(compress(notes, counted)) if notes else []
+    columns = np.empty((1 + 2 * len(names), len(matrix)))
+    columns[0], columns[1 : 1 + len(names)], columns[1 + len(names) :] = 1, flags.T, matrix.T
+    columns = columns if counted.all() else columns[:, counted]
+    times = np.array([own.time or now for own in notes] or [now]) // 60
+    minutes = np.broadcast_to(times.astype(np.int64), columns.shape[1])
+    for groups in _groups(replica, notes):
         numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
         found.groups += filter(None, numbers)
-        owners, named = np.array([numbers[group] for group in groups]), list(numbers)
-        for seconds, cells in ((60, found.minutes), (3600, found.hours)):
-            codes = (times // seconds).astype(np.int64) * len(named) + owners
-            order = np.argsort(codes, kind="stable")
-            firsts = np.flatnonzero(np.diff(codes[order], prepend=codes[order[0]] - 1))
-            sizes, predicted, sums = np.split(
-                np.add.reduceat(columns[order], firsts), [1, 1 + len(names)], axis=1
-            )
-            corrected = replica.fit.correction.texts(replica.classifier.classes, sums, sizes)
-            for code, [size], counts, texts in zip(
-                codes[order[firsts]].tolist(),
-                sizes.tolist(),
-                predicted.astype(int).tolist(),
-                corrected.tolist(),
-                strict=True,
-            ):
-                period, owner = divmod(code, len(named))
-                if (group := named[owner]) is not None:
-                    labels = dict(zip(names, zip(counts, texts, strict=True), strict=True))
-                    cells.append(
-                        wire.Cell(trends.field(group, period * seconds), int(size), labels)
-                    )
+        owners, named = (
+            np.broadcast_to([numbers[own] for own in groups], len(minutes)),
+            list(numbers),
+        )
+        by_minute = _summed(minutes, owners, columns)
+        by_hour = _summed(by_minute[0] // 60 * 60, *by_minute[1:])
+        for cells, (periods, owned, sums) in ((found.minutes, by_minute), (found.hours, by_hour)):
+            kept = owned != numbers.get(None, -1)
+            each = zip(periods[kept].tolist(), owned[kept].tolist(), strict=True)
+            fields = [trends.field(named[owner] or "", 60 * minute) for minute, owner in each]
+            cells.extend(_cells(replica, names, fields, sums[:, kept]))
     return found

@@ -17,6 +17,7 @@ SAMPLE_BYTES = 1 << 20
 _BLOCK = 1 << 16
 _LONGEST_LINE = 8 * MAX_TEXT_LENGTH  # JSON may spell a character in six.
 _NOT_ASCII = re.compile("[^\x00-\x7f\ufffd]")
+_WINDOWS_LINE_END = re.compile("\r\r?\n")
 _replaced = 0
 
 
@@ -118,7 +119,7 @@ class Text:
         number, size = 0, 0 if self._is_live else _BLOCK
         while block := self.stream.read(size) + self.stream.readline(_LONGEST_LINE):
             if "\r" in block:
-                block = block.replace("\r\r\n", "\n").replace("\r\n", "\n")
+                block = _WINDOWS_LINE_END.sub("\n", block)
             lines = io.StringIO(block).readlines()
             number += len(lines)
             if len(lines[-1]) >= _LONGEST_LINE:

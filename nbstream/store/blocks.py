@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nbstream.core.jit import Array, kernel, unsigned
+from nbstream.core.jit import Array, kernel
 from nbstream.core.notes import Notes
 from nbstream.store import wire
 from nbstream.store.limits import INDEX_BUCKETS
@@ -58,28 +58,9 @@ class _Parts(NamedTuple):
     sizes: Array
 
     @classmethod
-    def of(cls, joined: bytes, sizes: Array) -> "_Parts":
-        return cls(np.frombuffer(joined, np.uint8), np.cumsum(sizes) - sizes, sizes)
-
-    @classmethod
-    def each(cls, values: Sequence[bytes]) -> "_Parts":
-        return cls.of(b"".join(values), np.fromiter(map(len, values), np.int64, len(values)))
-
-
-@kernel
-def _byte_sizes(utf8: Array, sizes: Array) -> None:
-    """Turn the lengths of consecutive texts from characters into bytes."""
-    end = 0
-    for text in range(len(sizes)):
-        start, missing = end, sizes[text]
-        while missing:
-            stretch = utf8[end : end + missing]
-            for at in range(len(stretch)):
-                missing -= stretch[at] & 0xC0 != 0x80
-            end += len(stretch)
-        while end < len(utf8) and utf8[unsigned(end)] & 0xC0 == 0x80:
-            end += 1
-        sizes[text] = end - start
+    def of(cls, column: Texts, places: Array | slice = slice(None)) -> "_Parts":
+        starts, sizes = column.bounds[:-1][places], column.sizes[places].astype(np.int64)
+        return cls(np.frombuffer(column.utf8, np.uint8), starts, sizes)
 
 
 @kernel
@@ -94,22 +75,20 @@ def _append(parts: _Parts, ends: Array, out: Array) -> None:
 
 def _records(given: Classified, ids: Sequence[bytes]) -> tuple[Array, Array]:
     """All the records one after another, and their bounds."""
-    count, names = len(ids), _Parts.each([label.encode() for label in given.labels])
-    labels = _Parts(names.source, names.starts[given.places], names.sizes[given.places])
-    notes = _Parts.each(list(map(encode_notes, given.notes)))
-    if not given.notes:
-        notes = _Parts.of(b"", np.zeros(count, np.int64))
-    utf8, sizes = given.texts.joined.encode(), given.texts.lengths.astype(np.int64)
-    _byte_sizes(np.frombuffer(utf8, np.uint8), sizes)
-    columns = [_Parts.each(ids), labels, notes, _Parts.of(utf8, sizes)]
-
+    count, notes = len(ids), Texts.of_bytes(list(map(encode_notes, given.notes)))
+    columns = [
+        _Parts.of(Texts.of_bytes(ids)),
+        _Parts.of(Texts.of(given.labels), given.places),
+        _Parts.of(notes or Texts(b"", np.zeros(count, np.int64))),
+        _Parts.of(given.texts),
+    ]
     heads = np.empty(count, HEAD)
     heads["number"], heads["confidence"] = given.numbers, given.confidences
     heads["id"], heads["label"], heads["notes"] = (parts.sizes for parts in columns[:3])
     heads["size"] = HEAD.itemsize + sum(parts.sizes for parts in columns)
     bounds = np.append(0, np.cumsum(heads["size"], dtype=np.int64))
     out, ends = np.empty(bounds[-1], np.uint8), bounds[:-1].copy()
-    for parts in (_Parts.of(heads.tobytes(), np.full(count, HEAD.itemsize)), *columns):
+    for parts in (_Parts.of(Texts(heads.tobytes(), np.full(count, HEAD.itemsize))), *columns):
         _append(parts, ends, out)
     return out, bounds
 

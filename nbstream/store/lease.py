@@ -18,9 +18,8 @@ from nbstream.store.scripts import Script, as_dict
 from nbstream.text.column import Texts
 
 _CRASHES_PER_ROW = 3
-_TRANSACTION_COUNTS = (
-    1000  # For fewer counts, a transaction's extra round trip costs more than it saves.
-)
+#: For fewer counts than this, a transaction's extra round trip costs more than it saves.
+_TRANSACTION_COUNTS = 100
 _LARGE_BYTES = 200_000
 _DONE = ord("1")
 _claim, _release, _turn = Script("claim"), Script("release"), Script("turn")

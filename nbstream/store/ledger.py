@@ -14,6 +14,7 @@ from nbstream.store import hashes, keys
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
 from nbstream.store.scripts import Script
+from nbstream.text.column import Texts
 
 LATEST_KEPT = 5000
 
@@ -131,17 +132,16 @@ def pages(connection: Connection, generation: str) -> Iterator[dict[str, Entry]]
     return map(decode_page, hashes.pages(connection, keys.ledger(generation)))
 
 
-def labelled_texts(
-    connection: Connection, generation: str
-) -> Iterator[tuple[list[str], list[str]]]:
+def labelled_texts(connection: Connection, generation: str) -> Iterator[tuple[Texts, list[str]]]:
     """All texts and their labels, in pages. No id comes twice."""
     seen: set[bytes] = set()
     for page in hashes.pages(connection, keys.ledger(generation)):
         for identifier in seen.intersection(page):
             del page[identifier]
         seen.update(page)
-        lines = [entry.decode().split("\n", 2) for entry in page.values()]
-        yield [text for _, _, text in lines], [label for _, label, _ in lines]
+        if page:
+            _, labels, texts = zip(*[entry.split(b"\n", 2) for entry in page.values()], strict=True)
+            yield Texts.of_bytes(texts), list(map(bytes.decode, labels))
 
 
 @contextmanager

@@ -6,9 +6,10 @@ rebuild, which the workers do while the model serves.
 
 import json
 from contextlib import suppress
-from itertools import pairwise, product
+from itertools import accumulate, pairwise, product
 
 import msgspec
+import numpy as np
 
 from nbstream.core.errors import ModelError
 from nbstream.core.settings import Settings
@@ -20,6 +21,7 @@ from nbstream.store.limits import FORMAT_VERSION
 from nbstream.store.outcomes import Outcome
 from nbstream.store.remembered import Remembered
 from nbstream.store.scripts import Script
+from nbstream.text.column import Texts
 from nbstream.text.version import TOKENISER_VERSION
 
 _UPGRADED = f"upgraded:{FORMAT_VERSION}:{TOKENISER_VERSION}"
@@ -32,13 +34,20 @@ _old_model = Script("migrations/model_of_format_1")
 
 
 class _OldBatch(msgspec.Struct):
+    """Its texts are one string, with their lengths in characters."""
+
+    texts: tuple[str, bytes]
     textless: list[int] = []
 
 
 def unpack_batch_of_format_1(packed: bytes) -> wire.Batch:
     """A row without a text gave its label to the text with its id or, if it had none, forgot that."""
-    batch = wire.unpack_batch(packed)
-    for place in msgspec.msgpack.decode(packed, type=_OldBatch).textless:
+    old = msgspec.msgpack.decode(packed, type=_OldBatch)
+    joined, lengths = old.texts
+    bounds = accumulate(np.frombuffer(lengths, "<u4").tolist(), initial=0)
+    texts = Texts.of([joined[start:end] for start, end in pairwise(bounds)])
+    batch = wire.unpack_batch(wire.pack(msgspec.msgpack.decode(packed) | {"texts": texts}))
+    for place in old.textless:
         batch.actions[place] = "label" if batch.labels and batch.labels[place] else "forget"
     return batch
 

@@ -10,7 +10,12 @@ from urllib.parse import unquote, urlsplit
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
-from redis.sentinel import Sentinel, SentinelConnectionPool
+from redis.sentinel import (
+    Sentinel,
+    SentinelConnectionPool,
+    SentinelManagedConnection,
+    SentinelManagedSSLConnection,
+)
 
 from nbstream.core.errors import InputError
 from nbstream.store.errors import CONNECTION_ERRORS
@@ -22,13 +27,32 @@ _SENTINEL_PORT = 26379
 _SENTINEL_SECONDS = 1
 
 
+class _Asking(SentinelManagedConnection):
+    """Asks Sentinel where to reconnect. In mid-command, redis-py would keep trying the dead primary."""
+
+    def connect_check_health(
+        self, check_health: bool = True, retry_socket_connect: bool = True
+    ) -> None:
+        if retry_socket_connect:
+            self.connect()  # type: ignore[no-untyped-call]
+        else:
+            super().connect_check_health(check_health, retry_socket_connect)
+
+
+class _AskingOverTls(_Asking, SentinelManagedSSLConnection):
+    pass
+
+
 class _FollowingPool(SentinelConnectionPool):
     """Asks Sentinel for the primary every second.
 
     After a planned failover the old primary goes on taking writes for several seconds, and loses them.
     """
 
-    _asked_at = 0.0
+    def __init__(self, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
+        is_tls = issubclass(self.connection_class, SentinelManagedSSLConnection)
+        self.connection_class, self._asked_at = _AskingOverTls if is_tls else _Asking, 0.0
 
     def get_connection(self, *arguments: Any, **options: Any) -> Any:
         if time.monotonic() - self._asked_at > _SENTINEL_SECONDS:

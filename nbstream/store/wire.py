@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbstream.core.notes import NO_NOTES, Notes
-from nbstream.core.rows import Action, QueueName, Row, clean_text, encode_json
+from nbstream.core.rows import Action, QueueName, Row, encode_json
 from nbstream.model.cuts import NEVER, said
 from nbstream.store import room
 from nbstream.text.column import Texts
@@ -42,12 +42,14 @@ class Batch(msgspec.Struct, omit_defaults=True):
     notes: list[Notes] = []
     targets: dict[str, float] = {}
     refit: Refit = "no"
+    is_shared: bool = (
+        False  # Several callers wait for it, and more are likely to be waiting to send.
+    )
     explain: bool = False
     curves: bool = False  # The reply is to hold what each label's cuts would give.
     unlisted: bool = False  # The predictions are not kept for `results`.
-    inspect: int = (
-        0  # The texts are words to look up. With none, this many telling words are listed.
-    )
+    #: The texts are words to look up. With none, this many telling words are listed.
+    inspect: int = 0
 
     @classmethod
     def of(cls, rows: Sequence[Row], *, with_meta: bool = False, **options: Any) -> Self:
@@ -91,15 +93,6 @@ class Batch(msgspec.Struct, omit_defaults=True):
         for place, action in self.actions.items():
             rows[place].action, rows[place].text = action, None
         return rows
-
-    def packed(self) -> bytes:
-        try:
-            return pack(self)
-        except (
-            UnicodeEncodeError
-        ):  # A lone surrogate is too rare to look for in every text to classify.
-            self.texts = Texts.of(list(map(clean_text, self.texts)))
-            return pack(self)
 
 
 def shortened(notes: list[Notes]) -> list[Notes]:
@@ -298,7 +291,7 @@ class NewBlocks(msgspec.Struct):
     payloads: list[bytes] = []
 
     def described(self) -> "NewBlocks":
-        return NewBlocks(self.blocks, self.buckets)
+        return msgspec.structs.replace(self, payloads=[])
 
 
 class Pick(msgspec.Struct):
@@ -342,13 +335,13 @@ class ToRemember(msgspec.Struct):
     tallies: Tallies = msgspec.field(default_factory=Tallies)
 
 
-def _pack_texts(texts: Texts) -> tuple[str, bytes]:
-    return texts.joined, texts.lengths.tobytes()
+def _pack_texts(texts: Texts) -> tuple[bytes, bytes]:
+    return texts.utf8, texts.sizes.tobytes()
 
 
-def _unpack_texts(_kind: type, packed: tuple[str, bytes]) -> Texts:
-    joined, lengths = msgspec.convert(packed, tuple[str, bytes])
-    return Texts(joined, np.frombuffer(lengths, "<u4"))
+def _unpack_texts(_kind: type, packed: object) -> Texts:
+    utf8, sizes = msgspec.convert(packed, tuple[bytes, bytes], builtin_types=[bytes])
+    return Texts(utf8, np.frombuffer(sizes, "<u4"))
 
 
 pack = msgspec.msgpack.Encoder(enc_hook=_pack_texts).encode

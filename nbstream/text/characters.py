@@ -10,6 +10,7 @@ import re
 import threading
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -40,21 +41,31 @@ _ORNAMENT = re.compile(
     "[\ufe00-\ufe0f\U000e0100-\U000e01ef\u034f\u0305\u0332-\u0338\u033f\u035f\u0489\u20d2\u20e5\u20eb]"
 )
 _LONGEST_EXPANSION, _PHRASE = 4, ord("\ufffd")
-_SHORT_TEXT = 30
 _JIEBA_RANGE = range(0x4E00, 0x9FD6)
 _ANY_HAN = re.compile("[\u2f00-\u2fd5\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _RARE_HAN = re.compile("[\u3005\u3007\u3400-\u4dbf\u9fd6-\u9fff\uf900-\ufaff\U00020000-\U0003ffff]")
 _UNSPACED = re.compile("[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u31f0-\u31ff]")
 
 # A table entry is a tagged character, or EXPANDS with a place and a length in `_expansions`.
+_LAST_CODE = 0x10FFFF
+_MISSING = 1 << 27  # The table has no entry for the character yet.
+_TAGGED = _MISSING - 1
 _AMPERSAND = 1 << 28
 _EXPANDS = 1 << 29
 _IN_CONTEXT = 1 << 30
 _LENGTH_BITS = 5
-_table = np.zeros(0x110000, np.int32)
+_table = np.zeros(_LAST_CODE + 1, np.int32)
 _expansions = np.zeros(1 << 16, np.int32)
 _expansions_used = 0
 _table_lock = threading.Lock()
+
+
+class Characters(NamedTuple):
+    """Normalised texts, in no order. Text `i` is `chars[starts[i]:ends[i]]`, and ends in a blank."""
+
+    chars: Array
+    starts: Array
+    ends: Array
 
 
 class _Visible(dict[int, int | str | None]):
@@ -95,7 +106,7 @@ def _decode_entities(text: str) -> str:
 
 def _fold(text: str) -> str:
     visible = text.translate(_VISIBLE)
-    folded = unicode.fold(unicode.without_piles(visible) if len(visible) > _SHORT_TEXT else visible)
+    folded = unicode.fold(unicode.without_piles(visible))
     # Turkish writes the capitals of "ı" and "i" as "I" and "İ", so all four must be one letter.
     return folded.replace("ı", "i").replace("i\u0307", "i")
 
@@ -128,6 +139,8 @@ def _add_to_table(code: int) -> None:
     tagged = [_tag(char) for char in normal]
     if len(tagged) == 1:
         entry = tagged[0]
+    elif len(tagged) > len(chr(code).encode()):  # There would be no room for it.
+        entry = BLANK | _IN_CONTEXT
     else:
         _expansions[_expansions_used : _expansions_used + len(tagged)] = tagged
         entry = _EXPANDS | _expansions_used << _LENGTH_BITS | len(tagged)
@@ -139,7 +152,7 @@ def _add_to_table(code: int) -> None:
 
 
 def code_points(text: str) -> Array:
-    return np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.int32)
+    return np.frombuffer(text.encode("utf-32-le"), np.int32)
 
 
 def decode(chars: Array) -> str:
@@ -153,86 +166,94 @@ def kind_of(char: int) -> int:
 
 
 @kernel
-def _survey(codes: Array, starts: Array, lengths: Array, table: Array, flags: Array) -> int:
-    """Give the room that the texts need. A text's flags are its entries', or -1 if some are missing."""
-    room = 0
-    for text in range(len(starts)):
-        seen, lowest = 0, 1
-        own = codes[starts[text] : starts[text] + lengths[text]]
-        for index in range(len(own)):
-            entry = table[np.uint32(own[index])]
-            seen |= entry
-            lowest = min(lowest, entry)
-        if seen & _EXPANDS:
-            for index in range(len(own)):
-                if table[own[index]] & _EXPANDS:
-                    room += table[own[index]] & ((1 << _LENGTH_BITS) - 1)
-        flags[text] = seen if lowest else -1
-        room += len(own) + 1
-    return room
+def _code_at(utf8: Array, at: int) -> tuple[int, int]:
+    """The character of several bytes that begins at `at`, and its end."""
+    size = 2 + (utf8[at] >= 0xE0) + (utf8[at] >= 0xF0)
+    code, end = utf8[at] & 0x7F >> size, min(at + size, len(utf8))
+    for following in range(at + 1, end):
+        code = code << 6 | utf8[following] & 0x3F
+    return min(code, _LAST_CODE), end
+
+
+@kernel
+def _translate_text(utf8: Array, table: Array, expansions: Array, out: Array) -> tuple[int, int]:
+    """Give how many characters were written, which is at most one a byte, and all their flags."""
+    at = size = flags = 0
+    while at < len(utf8):
+        code, at = utf8[unsigned(at)] & 0xFF, at + 1
+        if code >= 0x80:
+            code, at = _code_at(utf8, at - 1)
+        entry = table[unsigned(code)] or _MISSING
+        flags |= entry
+        if entry & _EXPANDS:
+            first = (entry & _TAGGED) >> _LENGTH_BITS
+            for part in range(first, first + (entry & (1 << _LENGTH_BITS) - 1)):
+                out[size] = expansions[part]
+                size += 1
+        else:
+            out[unsigned(size)] = entry & _TAGGED
+            size += 1
+    return size, flags
 
 
 @kernel
 def _translate(
-    codes: Array,
-    starts: Array,
-    lengths: Array,
+    utf8: Array,
+    bounds: Array,
     table: Array,
     expansions: Array,
-    chars: Array,
-    bounds: Array,
-) -> None:
-    size = 0
-    for text in range(len(starts)):
-        own = codes[starts[text] : starts[text] + lengths[text]]
-        for index in range(len(own)):
-            entry = table[np.uint32(own[index])] & ~(_AMPERSAND | _IN_CONTEXT)
-            if entry & _EXPANDS:
-                first = (entry ^ _EXPANDS) >> _LENGTH_BITS
-                for part in range(first, first + (entry & ((1 << _LENGTH_BITS) - 1))):
-                    chars[size] = expansions[part]
-                    size += 1
+    wary_of: int,
+    out: Characters,
+    flags: Array,
+) -> int:
+    """Add the texts to `out`, but for those that have a flag in `wary_of`. Give the room that they took."""
+    end = 0
+    for text in range(len(flags)):
+        own = utf8[bounds[text] : bounds[text + 1]]
+        size, flags[text] = _translate_text(own, table, expansions, out.chars[end:])
+        if not flags[text] & wary_of:
+            out.chars[end + size] = BLANK
+            out.starts[text], out.ends[text] = end, end + size + 1
+            end += size + 1
+    return end
+
+
+def _complete_table(text: str) -> None:
+    with _table_lock:
+        for code in map(ord, set(text)):
+            if not _table[code]:
+                _add_to_table(code)
+
+
+def _tagged(texts: Texts, wary_of: int) -> Characters:
+    """A text that has a flag in `wary_of` is mended as a whole, and then follows the others."""
+    starts, ends, flags = np.empty((3, len(texts)), np.int64)
+    chars, utf8 = (
+        np.empty(len(texts.utf8) + len(texts), np.int32),
+        np.frombuffer(texts.utf8, np.uint8),
+    )
+    size = _translate(
+        utf8, texts.bounds, _table, _expansions, wary_of, Characters(chars, starts, ends), flags
+    )
+    parts = [chars[:size]]
+    for flag in (_MISSING, _AMPERSAND, _IN_CONTEXT):
+        if len(rows := np.flatnonzero(flags & wary_of & flag)):
+            flags[rows], own = 0, [texts[row] for row in rows.tolist()]
+            if flag == _MISSING:
+                _complete_table("".join(own))
+                more = _tagged(Texts.of(own), wary_of)
+            elif flag == _AMPERSAND:
+                more = _tagged(Texts.of(list(map(_decode_entities, own))), _MISSING | _IN_CONTEXT)
             else:
-                chars[unsigned(size)] = entry
-                size += 1
-        chars[size] = BLANK
-        size += 1
-        bounds[text + 1] = size
+                more = _tagged(Texts.of(list(map(_fold, own))), _MISSING)
+            starts[rows], ends[rows] = size + more.starts, size + more.ends
+            parts.append(more.chars)
+            size += len(more.chars)
+    if size > len(chars):  # Mending seldom makes texts longer.
+        return Characters(np.concatenate(parts), starts, ends)
+    np.concatenate([chars[:0], *parts[1:]], out=chars[len(parts[0]) : size])
+    return Characters(chars[:size], starts, ends)
 
 
-def _surveyed(texts: Texts) -> tuple[Array, Array, Array, Array, int]:
-    """Code points, the texts' starts, lengths and flags, and the room needed."""
-    codes, starts = code_points(texts.joined), texts.bounds[:-1].copy()
-    lengths, flags = texts.lengths.astype(np.int64), np.empty(len(texts), np.int64)
-    room = _survey(codes, starts, lengths, _table, flags)
-    if len(again := np.flatnonzero(flags < 0)):
-        with _table_lock:
-            for code in map(ord, set("".join([texts[i] for i in again.tolist()]))):
-                if not _table[code]:
-                    _add_to_table(code)
-        found = np.empty(len(again), np.int64)
-        room += _survey(codes, starts[again], lengths[again], _table, found)
-        flags[again] = found
-    return codes, starts, lengths, flags, room
-
-
-def tagged_characters(texts: Sequence[str]) -> tuple[Array, Array]:
-    """The normalised characters of all texts, each ending in a blank, and the texts' bounds."""
-    column, mended = Texts.of(texts), dict[int, str]()
-    codes, starts, lengths, flags, room = _surveyed(column)
-    parts = [codes]
-    for flag, mend in ((_AMPERSAND, _decode_entities), (_IN_CONTEXT, _fold)):
-        if len(redo := np.flatnonzero(flags & flag)):
-            rows = redo.tolist()
-            new = [mend(mended[row] if row in mended else column[row]) for row in rows]
-            more, more_starts, lengths[redo], flags[redo], more_room = _surveyed(Texts.of(new))
-            starts[redo], room = sum(map(len, parts)) + more_starts, room + more_room
-            mended.update(zip(rows, new, strict=True))
-            parts.append(more)
-    if mended:
-        codes = np.concatenate(parts)
-        codes.flags.writeable = False  # a writeable array would compile the kernel again
-    chars = np.empty(room, np.int32)
-    bounds = np.zeros(len(texts) + 1, np.int64)
-    _translate(codes, starts, lengths, _table, _expansions, chars, bounds)
-    return chars[: bounds[-1]], bounds
+def tagged_characters(texts: Sequence[str]) -> Characters:
+    return _tagged(Texts.of(texts), _MISSING | _AMPERSAND | _IN_CONTEXT)

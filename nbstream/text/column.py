@@ -1,48 +1,53 @@
-"""A batch's texts as one string, which crosses Redis and is tokenised with no object per text."""
+"""A batch's texts as one string of bytes, which crosses Redis and is tokenised with no object per text."""
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import pairwise
 from typing import Any, Self, overload
 
 import numpy as np
 from numpy.typing import NDArray
 
+from nbstream.core.scalars import without_surrogates
+
 
 class Texts(Sequence[str]):
-    """Text `i` is `joined[bounds[i]:bounds[i + 1]]`.
+    """Text `i` is `utf8[bounds[i]:bounds[i + 1]]`, and has `sizes[i]` bytes.
 
-    >>> texts = Texts.of(["one", "", "three"])
+    >>> texts = Texts.of(["één", "", "three"])
     >>> texts[-1], list(texts[:2])
-    ('three', ['one', ''])
+    ('three', ['één', ''])
     """
 
-    def __init__(self, joined: str, lengths: NDArray[Any]) -> None:
-        self.joined, self.lengths = joined, lengths
-        self.bounds = np.zeros(len(lengths) + 1, np.int64)
-        np.cumsum(lengths, out=self.bounds[1:])
+    def __init__(self, utf8: bytes, sizes: NDArray[Any]) -> None:
+        self.utf8, self.sizes = utf8, sizes
+        self.bounds = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum(sizes, out=self.bounds[1:])
         self._starts, self._ends = self.bounds[:-1], self.bounds[1:]
-        if self.bounds[-1] != len(joined):
-            raise ValueError("the texts' lengths do not add up")
+        if self.bounds[-1] != len(utf8):
+            raise ValueError("the texts' sizes do not add up")
 
     @classmethod
     def of(cls, texts: Sequence[str]) -> Self:
         """Raises TypeError unless all are strings."""
         if isinstance(texts, cls):
             return texts
-        return cls("".join(texts), np.fromiter(map(len, texts), "<u4", len(texts)))
+        try:
+            return cls.of_bytes(list(map(str.encode, texts)))
+        except UnicodeEncodeError:
+            return cls.of(list(map(without_surrogates, texts)))
 
-    def sizes(self) -> list[int]:
-        """About how many bytes each text is in UTF-8."""
-        widening = len(self.joined.encode()) / max(1, len(self.joined))
-        return list((self.lengths * widening).astype(np.int64).tolist())
+    @classmethod
+    def of_bytes(cls, each: Sequence[bytes]) -> Self:
+        return cls(b"".join(each), np.fromiter(map(len, each), "<u4", len(each)))
 
     @cached_property
     def _listed(self) -> list[str]:
-        bounds = self.bounds.tolist()
-        return list(map(self.joined.__getitem__, map(slice, bounds, bounds[1:])))
+        utf8, bounds = self.utf8, self.bounds.tolist()
+        return [utf8[start:end].decode(errors="replace") for start, end in pairwise(bounds)]
 
     def __len__(self) -> int:
-        return len(self.lengths)
+        return len(self.sizes)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._listed)
@@ -53,8 +58,8 @@ class Texts(Sequence[str]):
     def __getitem__(self, index: slice) -> "Texts": ...
     def __getitem__(self, index: int | slice) -> "str | Texts":
         if not isinstance(index, slice):
-            return self.joined[self._starts.item(index) : self._ends.item(index)]
-        chosen, at = range(len(self.lengths))[index], self.bounds.item
+            return self.utf8[self._starts.item(index) : self._ends.item(index)].decode()
+        chosen, at = range(len(self.sizes))[index], self.bounds.item
         if chosen.step != 1:
             return Texts.of(self._listed[index])
-        return Texts(self.joined[at(chosen.start) : at(chosen.stop)], self.lengths[index])
+        return Texts(self.utf8[at(chosen.start) : at(chosen.stop)], self.sizes[index])

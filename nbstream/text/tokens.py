@@ -1,7 +1,6 @@
 """The one tokeniser that learning, classifying and explaining share."""
 
 from collections.abc import Sequence
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -130,9 +129,9 @@ def _is_disguised(chars: Array, start: int, end: int, stop: int, seen: int) -> b
 
 
 @kernel
-def _split(seed: int, text_bounds: Array, tokens: Tokens) -> None:
-    for text in range(len(text_bounds) - 1):
-        start, stop, is_unmasked = text_bounds[text], text_bounds[text + 1], False
+def _split(seed: int, starts: Array, ends: Array, tokens: Tokens) -> None:
+    for text in range(len(starts)):
+        start, stop, is_unmasked = starts[text], ends[text], False
         while True:
             tokens.bounds[text + 1], is_disguised = _split_text(
                 seed, start, stop, tokens.bounds[text], tokens
@@ -144,8 +143,8 @@ def _split(seed: int, text_bounds: Array, tokens: Tokens) -> None:
 
 
 def _whole_word_keys(seed: int, words: Sequence[str]) -> Array:
-    chars, bounds = tagged_characters([word.strip() for word in words])
-    return np.array([word_key(seed, chars, a, b - 1) for a, b in pairwise(bounds)])
+    chars, starts, ends = tagged_characters([word.strip() for word in words])
+    return np.array([word_key(seed, chars, a, b - 1) for a, b in zip(starts, ends, strict=True)])
 
 
 class Tokeniser:
@@ -162,11 +161,11 @@ class Tokeniser:
         self._han_only = settings.han_only
 
     def __call__(self, texts: Sequence[str]) -> Tokens:
-        chars, text_bounds = tagged_characters(texts)
+        chars, text_starts, text_ends = tagged_characters(texts)
         self._segmenter.join_words(chars)
         starts, ends = np.empty_like(chars), np.empty_like(chars)
-        keys, bounds = np.empty(len(chars), np.int64), np.zeros_like(text_bounds)
-        _split(self.seed, text_bounds, Tokens(chars, starts, ends, keys, bounds))
+        keys, bounds = np.empty(len(chars), np.int64), np.zeros(len(texts) + 1, np.int64)
+        _split(self.seed, text_starts, text_ends, Tokens(chars, starts, ends, keys, bounds))
         count = bounds[-1]
         tokens = Tokens(chars, starts[:count], ends[:count], keys[:count], bounds)
         return self._filter(tokens) if self._han_only or len(self._stopwords) else tokens

@@ -30,7 +30,7 @@ class Inbox:
         for queue, part in split_mixed(rows):
             batch = wire.Batch.pushed(queue, part)
             header = wire.Header.of(
-                queue, batch, packed := batch.packed(), sizes.labels, awaited=False
+                queue, batch, packed := wire.pack(batch), sizes.labels, awaited=False
             )
             batches.append((header, packed))
         if not models.generation_of(self._connection, self._model):

@@ -64,6 +64,9 @@ class OwnJob(Job):
 class Worker(SimpleWorker):
     """`is_done` is asked while it is idle, and ends it."""
 
+    # RQ would wait up to a minute between attempts, and sleep through the end of an outage.
+    max_connection_wait_time = 1.0
+
     def __init__(
         self, connection: Connection, name: str, is_done: Callable[[], bool] | None
     ) -> None:
@@ -122,15 +125,12 @@ class Worker(SimpleWorker):
         self.stay_listed()
 
     def teardown(self) -> None:
-        with (
-            self._listing
-        ):  # A beat that is under way would list this worker again after its death.
+        # A beat that is under way would list this worker again after its death.
+        with self._listing:
             self._listed = False
         with _if_room:
             self.register_death()  # type: ignore[no-untyped-call]
-        if (
-            self.pubsub_thread and not self._stop_requested
-        ):  # Otherwise the process is about to end.
+        if self.pubsub_thread and not self._stop_requested:  # Otherwise the process soon ends.
             self.pubsub_thread.stop()
             self.pubsub.close()
 

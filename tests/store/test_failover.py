@@ -3,7 +3,6 @@
 import os
 import time
 from contextlib import ExitStack, suppress
-from functools import partial
 from threading import Event, Thread
 
 import pytest
@@ -44,6 +43,7 @@ class Stream(Thread):
     def assert_exact(self):
         self.ended.set()
         self.join()
+        assert len(self.done_at) == len(self.parts)
         pauses = sorted(b - a for a, b in zip(self.done_at, self.done_at[1:], strict=False))
         print(f"The longest pauses, in seconds: {[round(pause, 1) for pause in pauses[-5:]]}")
         assert self.client.check().ok
@@ -55,15 +55,10 @@ class Stream(Thread):
         assert self.client.failed() == []
 
 
-def answers(server, *command):
-    """Sentinel cuts every client off when it changes a server's role."""
-    with suppress(redis.ConnectionError):
-        return server.redis.execute_command(*command)
-
-
 def in_step(replica):
     with suppress(redis.ConnectionError):
         return replica.redis.info("replication").get("master_link_status") == "up"
+    return False
 
 
 @pytest.fixture
@@ -110,13 +105,14 @@ def test_failovers_behind_a_moving_address(pair):
 
 @pytest.mark.timeout(1800)
 def test_failovers_through_sentinel(pair, tmp_path):
-    primary, replica = pair
+    primary = pair[0]
     with ExitStack() as stack:
         sentinels = []
         for number in range(3):
             (settings := tmp_path / f"sentinel{number}.conf").write_text(
                 f"sentinel monitor main 127.0.0.1 {primary.port} 2\n"
-                "sentinel down-after-milliseconds main 1000\nsentinel failover-timeout main 2000\n"
+                # Sentinel pings once a second, so with less than this it takes a new primary for dead.
+                "sentinel down-after-milliseconds main 2000\nsentinel failover-timeout main 3000\n"
             )
             sentinels.append(
                 stack.enter_context(
@@ -125,39 +121,39 @@ def test_failovers_through_sentinel(pair, tmp_path):
             )
         url = f"redis+sentinel://{','.join(f'127.0.0.1:{each.port}' for each in sentinels)}/main/0"
         workers = stack.enter_context(Workers(url, 2, listed_on=primary.url))
-        stream, processes = Stream(stack.enter_context(nbstream.connect(url))), workers.processes()
+        # Sentinel's election takes several rounds if its votes split.
+        client = stack.enter_context(nbstream.connect(url, timeout=30))
+        stream, processes = Stream(client), workers.processes()
         stream.start()
 
-        def all_see(primary, replica):
-            views = [
-                (s.redis.sentinel_master("main"), s.redis.sentinel_slaves("main"))
-                for s in sentinels
+        def named():
+            """The server that every Sentinel takes for the primary, if they agree."""
+            views = [each.redis.sentinel_master("main") for each in sentinels]
+            agreed = {(main["port"], main["flags"], main["num-other-sentinels"]) for main in views}
+            return next((own for own in pair if agreed == {(own.port, "master", 2)}), None)
+
+        def settled():
+            """The same, once the other server follows it. Only Sentinel changes their roles."""
+            links = [
+                [
+                    (own["flags"], own["master-link-status"])
+                    for own in each.redis.sentinel_slaves("main")
+                ]
+                for each in sentinels
             ]
-            return in_step(replica) and all(
-                (main["port"], main["flags"], main["num-other-sentinels"])
-                == (primary.port, "master", 2)
-                and [(own["flags"], own["master-link-status"]) for own in replicas]
-                == [("slave", "ok")]
-                for main, replicas in views
-            )
+            return links == [[("slave", "ok")]] * 3 and sum(map(in_step, pair)) == 1 and named()
 
         for number in range(FAILOVERS):
-            wait_until(lambda: all_see(primary, replica))  # noqa: B023
+            primary = wait_until(settled)
             if number % 2:
                 primary.kill()
             else:
                 sentinels[0].redis.sentinel_failover("main")
-            wait_until(lambda: sentinels[0].redis.sentinel_master("main")["port"] == replica.port)  # noqa: B023
+            wait_until(lambda: named() not in (None, primary))  # noqa: B023
+            stream.await_parts(20)
             if number % 2:
                 primary.start()
-            primary, replica = replica, primary
-            wait_until(partial(answers, primary, "PING"))
-            stream.await_parts(20)
-            # Sentinel would do this too, after some ten seconds.
-            wait_until(partial(answers, replica, "REPLICAOF", "127.0.0.1", primary.port))
-        wait_until(
-            lambda: all_see(primary, replica)
-        )  # Until then, two servers can claim to be the primary.
+        wait_until(settled)
         stream.assert_exact()
         assert workers.processes() == processes
 

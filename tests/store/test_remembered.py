@@ -61,4 +61,5 @@ def test_the_index_stays_small_and_right_while_blocks_come_and_go(nb):
         }
     index = sum(map(raw(nb).strlen, raw(nb).scan_iter(f"*:{nb.model}:remembered-index:*")))
     assert len(kept) > 500
-    assert index < 3 * len(kept) * remembered.INDEX_ENTRY.itemsize < sent * 16 / 2
+    assert index < 3 * len(kept) * remembered.INDEX_ENTRY.itemsize
+    assert sent > 5 * len(kept)

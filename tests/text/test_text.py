@@ -88,11 +88,11 @@ tricky = st.text(
 
 @given(st.lists(tricky, max_size=6))
 def test_the_batch_path_normalises_as_the_definition_does(texts):
-    chars, bounds = tagged_characters(texts)
+    chars, starts, ends = tagged_characters(texts)
     for number, text in enumerate(texts):
         blank = ("Zs", "Zl", "Zp", "Cc", "Cs")
         expected = "".join(" " if unicode.category(c) in blank else c for c in normalise(text))
-        assert decode(chars[bounds[number] : bounds[number + 1] - 1]) == expected
+        assert decode(chars[starts[number] : ends[number] - 1]) == expected
 
 
 @given(st.lists(tricky, max_size=6))
