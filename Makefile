@@ -22,6 +22,7 @@ bench: .venv/bench
 	$(BIN)/python -m benchmarks.streams
 	$(BIN)/python -m benchmarks.moderation
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.interfaces
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.sharing
 

@@ -2,8 +2,6 @@
 benchmarks.moderation [PART...]`.
 """
 
-import gzip
-import json
 from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import wraps
@@ -12,7 +10,7 @@ import numpy as np
 import opencc
 from sklearn.metrics import average_precision_score
 
-from benchmarks.datasets import DATA, load, set_names, stream
+from benchmarks.datasets import load, multi_label, multi_label_names, set_names, stream
 from benchmarks.disguises import DISGUISES
 from benchmarks.harness import Server, Workers, run_parts
 from nbstream import Client, connect
@@ -106,22 +104,11 @@ def changing_rule(client: Client) -> None:
 def multi_label_scores(client: Client) -> dict[str, float]:
     """Each set's mean average precision."""
     found = {}
-    for path in sorted(DATA.glob("multilabel/*.train.jsonl.gz")):
-        name = path.name.split(".")[0]
-        train, test = (
-            list(
-                map(
-                    json.loads,
-                    gzip.decompress(
-                        path.with_name(f"{name}.{split}.jsonl.gz").read_bytes()
-                    ).splitlines(),
-                )
-            )
-            for split in ("train", "test")
-        )
-        client.learn([row["text"] for row in train], [row["labels"] for row in train])
-        said = client.classify([row["text"] for row in test])
-        truth = [[label in row["labels"] for label in said.classes] for row in test]
+    for name in multi_label_names():
+        client.learn(*multi_label(name, "train"))
+        texts, labels = multi_label(name, "test")
+        said = client.classify(texts)
+        truth = [[label in own for label in said.classes] for own in labels]
         found[name] = 100 * float(average_precision_score(truth, said.matrix))
         client.drop()
     return found

@@ -107,19 +107,29 @@ def vowpal_wabbit(texts: Texts, labels: Texts, options: str = "--ngram 2 -b 24")
     return classify
 
 
-def fast_text(texts: Texts, labels: Texts, **options: Any) -> Classify:
+def _fast_text(texts: Texts, numbers: Sequence[Sequence[int]], **options: Any) -> Any:
+    """`numbers` are those of each text's labels."""
     import fasttext
 
-    names = sorted(set(labels))
     data = _new_file()
-    data.write_text(
-        "".join(
-            f"__label__{names.index(label)} {spaced(text)}\n"
-            for text, label in zip(texts, labels, strict=True)
-        )
-    )
+    heads = ("".join(f"__label__{number} " for number in own) for own in numbers)
+    lines = (f"{head}{spaced(text)}\n" for head, text in zip(heads, texts, strict=True))
+    data.write_text("".join(lines))
     options = {"epoch": 25, "wordNgrams": 2, "dim": 20, "lr": 0.5} | options
-    model = fasttext.train_supervised(str(data), thread=12, verbose=0, **options)
+    return fasttext.train_supervised(str(data), thread=12, verbose=0, **options)
+
+
+def fast_text_one_against_all(texts: Texts, labels: Sequence[Texts]) -> Callable[[Texts], Any]:
+    """For several labels a text. It gives those with a probability of a half or more."""
+    names = sorted(set().union(*labels))
+    numbers = [list(map(names.index, own)) for own in labels]
+    model = _fast_text(texts, numbers, loss="ova", dim=10, wordNgrams=1, epoch=5)
+    return lambda texts: model.predict([spaced(text) for text in texts], k=-1, threshold=0.5)
+
+
+def fast_text(texts: Texts, labels: Texts, **options: Any) -> Classify:
+    names = sorted(set(labels))
+    model = _fast_text(texts, [[names.index(label)] for label in labels], **options)
 
     def classify(texts: Texts) -> tuple[Sequence[str], Any]:
         found, probabilities = model.predict([spaced(text) for text in texts])

@@ -18,8 +18,8 @@ import openpyxl
 import psutil
 
 import nbstream
+from benchmarks.datasets import labelled_tweets
 from benchmarks.harness import NBSTREAM, Server, Workers, report, run_parts, scratch_model, seconds
-from benchmarks.speed import labelled_tweets
 from nbstream.readers.inputs import Inputs
 from nbstream.readers.options import Options
 
