@@ -44,7 +44,8 @@ def figures(actual: Sequence[str], predicted: Sequence[str | None], confidence: 
 def own(
     url: str, name: str, teach: Callable[[Any, list[str], list[str]], Any], size: int | None = None
 ) -> Figures:
-    (texts, labels), (test, actual) = load(name, "train"), load(name, "test")
+    (texts, labels) = load(name, "train")
+    (test, actual) = load(name, "test")
     with scratch_model(url) as client:
         teach(client, texts[:size], labels[:size])
         out = client.classify(test)
@@ -58,7 +59,8 @@ def for_peers(name: str, split: str) -> Labelled:
 
 
 def other(peer: peers.Peer, name: str, size: int | None = None) -> Figures:
-    (texts, labels), (test, actual) = for_peers(name, "train"), for_peers(name, "test")
+    (texts, labels) = for_peers(name, "train")
+    (test, actual) = for_peers(name, "test")
     return figures(actual, *peer(texts[:size], labels[:size])(test))
 
 

@@ -106,10 +106,8 @@ def bulk(server: Server) -> None:
                 server.redis.rpush(f"nbstream:inbox:{client.model}", *entries[first : first + 1000])
             wait_until(lambda: client.stats().rows_classified >= goal)
 
-        command, route = (
-            partial(_command, server, client.model),
-            f"/v1/models/{client.model}/classify",
-        )
+        command = partial(_command, server, client.model)
+        route = f"/v1/models/{client.model}/classify"
         ways = {
             "Python": lambda: client.classify(texts).labels,
             "start-up": command(Path(folder, "one.csv"), texts[:1]),
@@ -121,7 +119,8 @@ def bulk(server: Server) -> None:
             "The Redis inbox": through_inbox,
         }
         took = in_turns({way: partial(timed, work) for way, work in ways.items()})
-    start_up, python = np.median(took.pop("start-up")), took.pop("Python")
+    start_up = np.median(took.pop("start-up"))
+    python = took.pop("Python")
     report("The command line's start-up", f"{start_up:.2f} s")
     for way, whole in took.items():
         own = whole - start_up * way.startswith("Command line")
@@ -138,7 +137,8 @@ def singles(server: Server) -> None:
     ):
 
         def classify_over_http() -> float:
-            route, bodies = f"/v1/models/{client.model}/classify", _bodies(texts, 1)
+            route = f"/v1/models/{client.model}/classify"
+            bodies = _bodies(texts, 1)
             with new_workers(server, client):
                 return SINGLES / seconds(lambda: asyncio.run(_post_singly(address, route, bodies)))
 

@@ -27,7 +27,9 @@ def sure_figures(
 ) -> Iterator[tuple[int, int, int]]:
     """For each label: its sure predictions, the right ones, and those of the best cut in hindsight."""
     found = client.classify(texts)
-    said, sure, confidence = np.array(found.labels), np.array(found.sure), found.matrix.max(axis=1)
+    said = np.array(found.labels)
+    sure = np.array(found.sure)
+    confidence = found.matrix.max(axis=1)
     for label in found.classes:
         right = (said == labels)[said == label][np.argsort(-confidence[said == label])]
         reaching = np.flatnonzero(np.cumsum(right) / np.arange(1, len(right) + 1) >= TARGET)
@@ -125,11 +127,10 @@ def several_labels(client: Client) -> None:
 
 def planted_found(client: Client, seed: int) -> float:
     """The share of planted wrong labels among as many suspects."""
-    (texts, labels), rng = load("airline", "train"), np.random.default_rng(seed)
-    planted, names = (
-        rng.choice(len(texts), len(texts) // 20, replace=False).tolist(),
-        sorted(set(labels)),
-    )
+    (texts, labels) = load("airline", "train")
+    rng = np.random.default_rng(seed)
+    planted = rng.choice(len(texts), len(texts) // 20, replace=False).tolist()
+    names = sorted(set(labels))
     for place in planted:
         labels[place] = str(rng.choice([name for name in names if name != labels[place]]))
     client.learn(texts, labels, range(len(texts)))
@@ -147,7 +148,9 @@ def suspects(client: Client) -> None:
 def clues(client: Client) -> None:
     """The telling clue is the label for half of the texts, and any label for the others."""
     for name in ("airline", "cold", "tweeteval_offensive", "tweeteval_sentiment"):
-        rng, parts, found = np.random.default_rng(0), (load(name, "train"), load(name, "test")), {}
+        rng = np.random.default_rng(0)
+        parts = (load(name, "train"), load(name, "test"))
+        found = {}
         for kind, value in {
             "none": lambda _label, _labels, _rng: None,
             "noise": lambda _label, _labels, rng: rng.choice(list("abcde")),
@@ -210,7 +213,8 @@ def share_errors(client: Client) -> dict[str, tuple[float, float]]:
             sample = others + own[: len(others) // 9]
             client.learn(*training)
             client.classify(sample, range(len(sample)))
-            [trend], true = client.trends(every="2600w"), 1 - len(others) / len(sample)
+            [trend] = client.trends(every="2600w")
+            true = 1 - len(others) / len(sample)
             found[name] = (
                 100 * abs(trend.predicted[label] / trend.texts - true),
                 100 * abs(trend.shares[label] - true),

@@ -28,7 +28,8 @@ MB = 2**20
 
 def endless(labels: int = 3) -> Iterator[tuple[str, str]]:
     """Distinct texts: halves of two tweets, and a word never seen before."""
-    rng, words = random.Random(0), [text.split() for text in labelled_tweets()[0]]
+    rng = random.Random(0)
+    words = [text.split() for text in labelled_tweets()[0]]
     for number in range(10**9):
         first, second = rng.randrange(len(words)), rng.choice(words)
         half = words[first][: len(words[first]) // 2 + 1]
@@ -52,7 +53,8 @@ def _grow(server: Server, labels: int, stages: tuple[int, ...]) -> None:
                 part, fresh = take(rows, 100_000), take(rows, 50_000)[0]
                 learning = seconds(lambda: client.learn(*part))
                 if stage in stages:
-                    classifying, stats = seconds(lambda: client.classify(fresh)), client.stats()
+                    classifying = seconds(lambda: client.classify(fresh))
+                    stats = client.stats()
                     counts = sum(map(server.redis.hlen, server.redis.scan_iter("*:counts:*")))
                     report(
                         f"{stats.texts:,} texts, {labels} labels",

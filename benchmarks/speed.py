@@ -160,7 +160,8 @@ def chinese(server: Server) -> None:
     warm = load("cold", "train")[0]
     for name in ("thucnews_headlines", "thucnews_articles"):
         # The larger split is the one to time, so the model learns the smaller.
-        (texts, _), (known, labels) = load(name, "train"), load(name, "test")
+        (texts, _) = load(name, "train")
+        (known, labels) = load(name, "test")
         peer = peers.hashed_naive_bayes(peers.segmented(known), labels)
         theirs = partial(peer_rate, lambda part: peer(peers.segmented(part)), texts, known[:50])
         with trained(server, (known, labels)) as client:

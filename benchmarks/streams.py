@@ -123,8 +123,10 @@ def moderation_set(
 ) -> Labelled:
     """A set's posts as "bad" and "ok", shuffled, with the bad ones thinned to `share` if it is given."""
     texts, labels = (a + b for a, b in zip(load(name, "train"), load(name, "test"), strict=True))
-    is_bad, rng = np.array(labels) == bad_label, np.random.default_rng(seed)
-    bad, ok = rng.permutation(np.flatnonzero(is_bad)), np.flatnonzero(~is_bad)
+    is_bad = np.array(labels) == bad_label
+    rng = np.random.default_rng(seed)
+    bad = rng.permutation(np.flatnonzero(is_bad))
+    ok = np.flatnonzero(~is_bad)
     kept = rng.permutation([*ok, *bad[: share and int(len(ok) * share / (1 - share))]])
     return [texts[i] for i in kept], ["bad" if is_bad[i] else "ok" for i in kept]
 

@@ -52,12 +52,10 @@ class NBStreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         han_only: bool = False,
         random_state: int = 0,
     ) -> None:
-        self.algorithm, self.alpha, self.stopwords, self.user_dict = (
-            algorithm,
-            alpha,
-            stopwords,
-            user_dict,
-        )
+        self.algorithm = algorithm
+        self.alpha = alpha
+        self.stopwords = stopwords
+        self.user_dict = user_dict
         self.han_only, self.random_state = han_only, random_state
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -67,7 +65,8 @@ class NBStreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn more texts. A label may be new, so `classes` is not needed."""
-        texts, several = _texts(X), type_of_target(y) == "multilabel-indicator"
+        texts = _texts(X)
+        several = type_of_target(y) == "multilabel-indicator"
         y = (
             np.asarray(y.toarray() if hasattr(y, "toarray") else y)
             if several
@@ -84,13 +83,12 @@ class NBStreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
             settings = {
                 name: value for name, value in self.get_params().items() if name != "random_state"
             }
-            self._trainer, self._fitted_at = (
-                Trainer(Settings.of(**settings, multi_label=several)),
-                0,
-            )
+            self._trainer = Trainer(Settings.of(**settings, multi_label=several))
+            self._fitted_at = 0
             self.classes_: Array = present
             self._keys: dict[Any, str] = {}
-        self.classes_, known = np.union1d(self.classes_, present), self._trainer.classifier.labels
+        self.classes_ = np.union1d(self.classes_, present)
+        known = self._trainer.classifier.labels
         for label in self.classes_.tolist():
             self._keys.setdefault(label, str(len(self._keys)))
         keys = (
@@ -136,11 +134,9 @@ class NBStreamClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.string, tags.input_tags.two_d_array, tags.classifier_tags.multi_label = (
-            True,
-            False,
-            True,
-        )
+        tags.input_tags.string = True
+        tags.input_tags.two_d_array = False
+        tags.classifier_tags.multi_label = True
         return tags
 
     def __getstate__(self) -> dict[str, Any]:

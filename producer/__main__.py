@@ -38,9 +38,8 @@ def paced(rows: Iterable[Row], rate: float) -> Iterator[Row]:
 @server_options
 def main(path: str, rate: float, **options: Any) -> None:
     """Push INPUT, or the bundled sample of model-written posts, at a set rate."""
-    signal.signal(
-        signal.SIGTERM, lambda *_: sys.exit(0)
-    )  # process 1 of a container ignores it otherwise
+    # process 1 of a container ignores it otherwise
+    signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
     try:
         with connected() as client, Reporter("Pushing") as reporter:
             rows = reporter.good(open_inputs((path,), model=client, labels="optional", **options))

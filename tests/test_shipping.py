@@ -37,10 +37,8 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(tmp_path):
 
 @pytest.mark.timeout(120)
 def test_the_compose_services_run_as_plain_processes(tmp_path):
-    services, port = (
-        yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"],
-        free_port(),
-    )
+    services = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
+    port = free_port()
     assert "ports" not in services["redis"]
     with ExitStack() as stack:
         server = stack.enter_context(

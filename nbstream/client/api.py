@@ -150,10 +150,8 @@ class Client(CuratingClient):
         >>> nb.push([{"text": "Broke at once", "label": "bad"}, {"id": 1, "text": "It broke"}])
         PushReport(learn=1, classify=1, forget=0, skipped=0)
         """
-        items, observer = (
-            [rows] if isinstance(rows, Mapping) else columns.column(rows, "rows"),
-            Observer(),
-        )
+        items = [rows] if isinstance(rows, Mapping) else columns.column(rows, "rows")
+        observer = Observer()
         made: Iterable[Row] = columns.canonical_rows(items, observer)
         live = not isinstance(items, Sized)
         return self.push_rows(made if live else list(made), observer, live=live)
@@ -217,7 +215,8 @@ class Client(CuratingClient):
         >>> [(item.id, item.text) for item in nb.review()]
         [('c1', 'this phone')]
         """
-        model, skipped = self._find(), {clean_id(own) or "" for own in columns.column(skip, "skip")}
+        model = self._find()
+        skipped = {clean_id(own) or "" for own in columns.column(skip, "skip")}
         return (
             reviewing.review(self._connection, model, limit, short_string(by, "`by`"), skipped)
             if model

@@ -63,11 +63,9 @@ class AsyncClient:
     """It has every method of `Client`, and belongs to one event loop."""
 
     def __init__(self, connecting: Future[Client], model: str, coalescer: Coalescer) -> None:
-        self._connecting, self.model, self._coalescer = (
-            connecting,
-            checked_model_name(model),
-            coalescer,
-        )
+        self._connecting = connecting
+        self.model = checked_model_name(model)
+        self._coalescer = coalescer
         self._connected: Client | None = None
 
     @classmethod

@@ -86,10 +86,8 @@ class Coalescer:
 
     def __init__(self, *, refuses_at_once: bool = False) -> None:
         """If it `refuses_at_once`, a request does not wait for room in the queues."""
-        self._refuses_at_once, self._threads = (
-            refuses_at_once,
-            ThreadPoolExecutor(_MOST_THREADS, "nbstream"),
-        )
+        self._refuses_at_once = refuses_at_once
+        self._threads = ThreadPoolExecutor(_MOST_THREADS, "nbstream")
         self._gathering: dict[object, list[tuple[list[Row], asyncio.Future[Any]]]] = {}
         self._tasks: set[asyncio.Task[None]] = set()
 

@@ -174,7 +174,8 @@ def text_batches(
     texts: Iterable[Any], ids: Iterable[Any] | None, size: int, characters: int
 ) -> Iterator[tuple[Texts, list[Any]]]:
     """(texts, ids) of each batch to classify. No object is made per text: this is the hot path."""
-    text_source, id_source = iter(texts), iter(() if ids is None else ids)
+    text_source = iter(texts)
+    id_source = iter(() if ids is None else ids)
     first, wanted = 0, min(size, 256)
     while values := list(islice(text_source, wanted)):
         part = _joined(values, first)

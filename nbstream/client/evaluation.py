@@ -76,11 +76,11 @@ class _Own:
     def __init__(
         self, settings: Settings, texts: list[str], labels: list[str], tags: list[Tags], seed: int
     ) -> None:
-        self._settings, self._columns, self._seed = settings, (texts, labels, tags), seed
-        self.tokeniser, classes = (
-            Tokeniser(settings),
-            sorted({each for label in set(labels) for each in labels_in(label)}),
-        )
+        self._settings = settings
+        self._columns = (texts, labels, tags)
+        self._seed = seed
+        self.tokeniser = Tokeniser(settings)
+        classes = sorted({each for label in set(labels) for each in labels_in(label)})
         rows = {label: np.isin(classes, labels_in(label)) for label in set(labels)}
         truth = np.array([rows[label] for label in labels])
         self.scored = Scored(
@@ -138,10 +138,8 @@ def evaluate_rows(
         if row.text and row.label
     }.values()
     observer.raise_failures()
-    texts, labels = (
-        [row.text or "" for row in latest],
-        [label_key(row.label or "") for row in latest],
-    )
+    texts = [row.text or "" for row in latest]
+    labels = [label_key(row.label or "") for row in latest]
     if len(set(labels)) < 2:
         raise InputError("cross-validation needs texts with at least two labels")
     wanted = _targets(thresholds, guard.names)

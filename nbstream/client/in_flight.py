@@ -26,10 +26,8 @@ class InFlight:
             if self._queue == "learn":
                 raise
             self.land()
-            size, reason = (
-                len(batch.texts),
-                models.nothing_learned(submitter.connection, submitter.model),
-            )
+            size = len(batch.texts)
+            reason = models.nothing_learned(submitter.connection, submitter.model)
             on_reply([wire.Reply(size=size, reasons=dict.fromkeys(range(size), reason))])
         else:
             self._out.append((sent, on_reply))

@@ -18,7 +18,8 @@ class Link:
     def __init__(self, server: str | Membership, timeout: float) -> None:
         self._membership = server if isinstance(server, Membership) else None
         if isinstance(server, Membership):
-            self.url, self.where = server.folder.url, f"the embedded server in {server.folder.path}"
+            self.url = server.folder.url
+            self.where = f"the embedded server in {server.folder.path}"
             server.wait_until_up(timeout)
         else:
             self.url, self.where = server, without_secrets(server)

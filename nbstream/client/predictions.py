@@ -104,7 +104,8 @@ class Predictions(Sequence[Prediction]):
         self.matrix: wire.Matrix = np.zeros(
             (sum(r.size for r in replies), len(columns)), np.float32
         )
-        self._ids, self._metas = ids, metas if metas.count(None) < len(metas) else ()
+        self._ids = ids
+        self._metas = metas if metas.count(None) < len(metas) else ()
         #: The index of the pandas Series that the texts came in, which `pandas.DataFrame` gets back.
         self.row_names: Sequence[Any] = ()
         self.reasons: dict[int, str] = {}
@@ -138,15 +139,11 @@ class Predictions(Sequence[Prediction]):
             part = copy(self)
             for name in ("labels", "sure", "_likeliest"):
                 vars(part).pop(name, None)
-            part.matrix, part._sure = (
-                self.matrix[first:end],
-                None if self._sure is None else self._sure[first:end],
-            )
-            part._ids, part._metas, part._tags = (
-                self._ids[first:end],
-                self._metas[first:end],
-                self._tags[first:end],
-            )
+            part.matrix = self.matrix[first:end]
+            part._sure = None if self._sure is None else self._sure[first:end]
+            part._ids = self._ids[first:end]
+            part._metas = self._metas[first:end]
+            part._tags = self._tags[first:end]
             part.reasons = {
                 row - first: self.reasons[row] for row in range(first, end) if row in self.reasons
             }
@@ -223,10 +220,8 @@ class Predictions(Sequence[Prediction]):
             else map(dict, map(zip, repeat(self.classes), numbers.tolist()))
         )
         ids = map(self._ids.__getitem__, rows) if self._ids else repeat(None)
-        labels, confidences = (
-            map(self._likeliest.__getitem__, rows),
-            wire.top_labels(numbers)[1].tolist(),
-        )
+        labels = map(self._likeliest.__getitem__, rows)
+        confidences = wire.top_labels(numbers)[1].tolist()
         found: list[Prediction] = list(map(Prediction, ids, labels, confidences, shares))
         if (
             self.reasons

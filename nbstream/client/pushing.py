@@ -39,10 +39,8 @@ class Pusher:
         self._refused, self._label_at = 0, 0.0
 
     def push(self, rows: Iterable[Row]) -> None:
-        size, on_idle = (
-            min(self._sizes.learn, self._sizes.classify),
-            (lambda: None) if self._live else None,
-        )
+        size = min(self._sizes.learn, self._sizes.classify)
+        on_idle = (lambda: None) if self._live else None
         self._send(Pacer(size, self._sizes.characters, self._send, on_idle).run(rows))
         self._raise_refusal()
 

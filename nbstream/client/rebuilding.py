@@ -30,7 +30,10 @@ class Import(NamedTuple):
 
 def settled(submitter: Submitter, observer: Observer | None = None) -> Model:
     """The model, once the workers have finished any rebuild that they are doing."""
-    connection, watch, polls, done = submitter.connection, submitter.watch(), 0, 0
+    connection = submitter.connection
+    watch = submitter.watch()
+    polls = 0
+    done = 0
     while (rebuild := rebuilds.current(connection, submitter.model)) and rebuild.batch:
         time.sleep(_POLL_SECONDS)
         if not (polls := (polls + 1) % _POLLS_PER_CHECK):
@@ -57,11 +60,14 @@ def _check_labels(settings: Settings, labels: Iterable[str]) -> None:
 def _stage(
     submitter: Submitter, begun: rebuilds.Begun, entries: Iterable[tuple[str, Entry]]
 ) -> None:
-    connection, part, characters = submitter.connection, dict[str, Entry](), 0
+    connection = submitter.connection
+    part = dict[str, Entry]()
+    characters = 0
     most = room.sizes(connection, submitter.model).characters
     for identifier, entry in entries:
         entry.number += begun.first_row
-        part[identifier], characters = entry, characters + len(entry.text) + room.ROW_BYTES
+        part[identifier] = entry
+        characters = characters + len(entry.text) + room.ROW_BYTES
         if characters >= most:
             memory = connection.memory(0)
             if 0 < limits.MEMORY_SHARE * memory.limit < memory.used:
@@ -90,7 +96,8 @@ def rebuild(
     while True:
         model = settled(submitter)
         settings = Settings.of(**dict(model.settings) | changes)
-        own, renamed = models.label_names(connection, model.generation), dict(renames or {})
+        own = models.label_names(connection, model.generation)
+        renamed = dict(renames or {})
         if not source:
             renamed = {
                 key: respelled(name, renamed) for key, name in model.former_names(own).items()

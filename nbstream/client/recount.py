@@ -48,7 +48,8 @@ class _Recount:
         stored = models.labels(self._connection, generation)
         for label in sorted(stored.keys() | self.totals.keys()):
             for total in _TOTALS:
-                found, expected = getattr(stored.get(label), total, 0), self.totals[label][total]
+                found = getattr(stored.get(label), total, 0)
+                expected = self.totals[label][total]
                 if found != expected:
                     yield f"{total} of label {label!r}: stored {found}, recounted {expected}"
             yield from self._compare(
@@ -76,7 +77,8 @@ class _Recount:
         if stored != expected:
             for feature in stored.keys() | expected.keys():
                 if stored.get(feature) != expected.get(feature):
-                    found, wanted = stored.get(feature, "none"), expected.get(feature, "none")
+                    found = stored.get(feature, "none")
+                    wanted = expected.get(feature, "none")
                     yield f"{feature!r} under {what}: stored {found}, recounted {wanted}"
 
 

@@ -63,8 +63,11 @@ class RowsClient:
     """If rows are `live`, they may be slow to come, and are sent as they do."""
 
     def __init__(self, link: Link, model: str, timeout: float) -> None:
-        self.link, self.model, self.timeout = link, checked_model_name(model), timeout
-        self._submitter, self._connection = Submitter(link, model, timeout), link.connection
+        self.link = link
+        self.model = checked_model_name(model)
+        self.timeout = timeout
+        self._submitter = Submitter(link, model, timeout)
+        self._connection = link.connection
         # The copies that `for_one_request` makes share this list.
         self._known: list[Model | None] = [None]
 
@@ -215,7 +218,8 @@ class RowsClient:
 
         While too many results are unread, these get none, and this gives False.
         """
-        submitter, batch = replace(self._submitter, timeout=0), wire.Batch.pushed("classify", rows)
+        submitter = replace(self._submitter, timeout=0)
+        batch = wire.Batch.pushed("classify", rows)
         submit = partial(
             submitter.submit, "classify", batch, awaited=False, bookmark=[feed, bookmark]
         )

@@ -120,8 +120,12 @@ def classify_columns(
     *,
     explain: bool,
 ) -> Predictions:
-    sizes, replies, all_ids = submitter.sizes(texts), list[wire.Reply](), list[str | None]()
-    in_flight, failures, sent = InFlight(submitter, "classify", sizes.labels), list[Failure](), 0
+    sizes = submitter.sizes(texts)
+    replies = list[wire.Reply]()
+    all_ids = list[str | None]()
+    in_flight = InFlight(submitter, "classify", sizes.labels)
+    failures = list[Failure]()
+    sent = 0
 
     def gather(first: int, more: list[wire.Reply]) -> None:
         replies.extend(more)

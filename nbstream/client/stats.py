@@ -9,10 +9,8 @@ from nbstream.store.models import Model
 
 
 def read_stats(connection: Connection, model: Model) -> Stats:
-    (count, slowest_group, totals, outcomes), memory = (
-        snapshot.read(connection, model),
-        connection.memory(0),
-    )
+    (count, slowest_group, totals, outcomes) = snapshot.read(connection, model)
+    memory = connection.memory(0)
     names, once = models.names_of(totals), models.each_text_once(totals)
     if renamed := model.former_names(totals):
         keys = {old: label_key(new) for old, new in renamed.items()}

@@ -25,7 +25,8 @@ class UnreadResultsError(OverloadedError):
 
 
 def _refusal(answer: batches.Answer) -> OverloadedError:
-    used, most = f"{answer.figure / 2**20:,.1f} MB", f"{answer.limit / 2**20:,.1f} MB"
+    used = f"{answer.figure / 2**20:,.1f} MB"
+    most = f"{answer.limit / 2**20:,.1f} MB"
     if answer.verdict == "unread":
         remedy = f" --group {answer.group}`, or delete the group with `results --delete-group {answer.group}"
         return UnreadResultsError(
@@ -128,7 +129,9 @@ class Submitter:
 
     def await_queued(self) -> None:
         """Wait until everything that has been sent to the model so far is done."""
-        through, watch, polls = batches.last_row_number(self.connection), self.watch(), 0
+        through = batches.last_row_number(self.connection)
+        watch = self.watch()
+        polls = 0
         while any(
             batches.are_open(self.connection, self.model, queue, through) for queue in keys.QUEUES
         ):

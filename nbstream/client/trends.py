@@ -30,11 +30,9 @@ class _Period:
 def read_trends(
     connection: Connection, model: Model, per: str | None, every: str | float, since: Any
 ) -> list[Trend]:
-    seconds, earliest, tag = (
-        span_seconds(every),
-        clean_since(since),
-        short_string(per, "tag's name") or None,
-    )
+    seconds = span_seconds(every)
+    earliest = clean_since(since)
+    tag = short_string(per, "tag's name") or None
     if not seconds >= 60 or seconds % 60:
         raise InputError("trends are counted by whole minutes; give a length such as 1m, 1h or 1d")
     if tag and tag not in (tags := trends.tags(connection, model.name) or [tag]):

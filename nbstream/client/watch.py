@@ -11,9 +11,8 @@ from nbstream.store.batches import Status
 logger = logging.getLogger(__name__)
 
 _QUIET_SECONDS = 2.5
-_STARTING_SECONDS = (
-    10  # A worker that has just started can be alive this long before it takes a batch.
-)
+# A worker that has just started can be alive this long before it takes a batch.
+_STARTING_SECONDS = 10
 _MANY_DEATHS = 3
 
 

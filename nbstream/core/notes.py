@@ -119,9 +119,8 @@ def clean_time(value: Any) -> float:
     ):
         return 0
     try:
-        if re.fullmatch(
-            r"[0-9]{9,}(\.[0-9]*)?", text
-        ):  # These are seconds, or thousandths of them, or less.
+        # These are seconds, or thousandths of them, or less.
+        if re.fullmatch(r"[0-9]{9,}(\.[0-9]*)?", text):
             return float(text) / 1000.0 ** max(
                 0, math.ceil(math.log(float(text) / _YEAR_3000, 1000))
             )
@@ -153,11 +152,9 @@ def shown_time(seconds: float) -> str:
 
 def notes_of(item: Mapping[str, Any]) -> Notes:
     """Those of a canonical row."""
-    tags, by, version = (
-        item.get("tags"),
-        short_string(item.get("by"), "`by`"),
-        short_string(item.get("version"), "version"),
-    )
+    tags = item.get("tags")
+    by = short_string(item.get("by"), "`by`")
+    version = short_string(item.get("version"), "version")
     return Notes(
         by,
         clean_tags(tags),

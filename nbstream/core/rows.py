@@ -186,7 +186,9 @@ def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Ro
         if (identifier := clean_id(item.get("id"))) is None:
             raise InputError('a row that forgets needs an "id"')
         return Row("forget", None, None, identifier, None, position, source)
-    text, meta, label = item.get("text"), item.get("meta"), item.get("label")
+    text = item.get("text")
+    meta = item.get("meta")
+    label = item.get("label")
     if label is None and is_list(several := item.get("labels")):
         label = Labels(several)
     elif isinstance(label, list) and len(label) > 1 and not isinstance(label, Labels):

@@ -12,9 +12,8 @@ import unicodedata2
 
 _MOST_MARKS = 30  # Unicode's stream-safe format allows this many in a row.
 _LAST_MARK = 0x1FFFF
-_MAY_BE_A_PILE = re.compile(
-    f"[^\0-\u02ff]{{{_MOST_MARKS + 1}}}"
-)  # The exact pattern is slow to make.
+# The exact pattern is slow to make.
+_MAY_BE_A_PILE = re.compile(f"[^\0-\u02ff]{{{_MOST_MARKS + 1}}}")
 
 
 def category(char: str) -> str:

@@ -65,7 +65,8 @@ class Keeper:
 
     def _restart_without_socket(self) -> None:
         """If the socket's file has been deleted, nobody can reach the server until it starts again."""
-        had_socket, self._has_socket = self._has_socket, self._folder.socket.exists()
+        had_socket = self._has_socket
+        self._has_socket = self._folder.socket.exists()
         if had_socket and not self._has_socket and self._server:
             self._server.terminate()
 

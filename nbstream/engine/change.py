@@ -50,10 +50,8 @@ class LedgerChange:
                 del self.added[identifier]
             else:
                 removed.append(before[identifier])
-        entries, signs = (
-            [*self.added.values(), *removed],
-            np.repeat([1, -1], [len(self.added), len(removed)]),
-        )
+        entries = [*self.added.values(), *removed]
+        signs = np.repeat([1, -1], [len(self.added), len(removed)])
         tokens = replica.tokeniser([entry.text for entry in entries])
         self._tally = Tally(
             replica.model.settings,
@@ -109,9 +107,8 @@ class LedgerChange:
             else self.added
         )
         found: list[wire.Command] = []
-        if (
-            model.settings.keep_last
-        ):  # A duplicate is written too, since it makes its text recent again.
+        # A duplicate is written too, since it makes its text recent again.
+        if model.settings.keep_last:
             found += commands.setting_ages(model.generation, kept, gone)
         elif before:
             kept = {
@@ -125,9 +122,11 @@ class LedgerChange:
 
     def _count(self, aged_out: Entries, changes: int) -> None:
         """Count the feedback that comes and goes, and take back outcomes that no longer hold."""
-        counters, texts = Counter(changes=changes), self._replica.classifier.texts
+        counters = Counter(changes=changes)
+        texts = self._replica.classifier.texts
         for identifier, new in self._after.items():
-            old, last = self._before.get(identifier), new or aged_out.get(identifier)
+            old = self._before.get(identifier)
+            last = new or aged_out.get(identifier)
             if old is None and not (last and last.predicted):
                 continue
             for entry, sign in ((old, -1), (last, 1)):

@@ -66,7 +66,8 @@ class Edits:
 
     def learn(self, number: int, identifier: str, text: str, label: str, notes: Notes) -> str:
         """Give what became of the row, as `LearnReport` names it."""
-        old, remembered = self.current(identifier), self._remembered.get(identifier)
+        old = self.current(identifier)
+        remembered = self._remembered.get(identifier)
         if remembered and remembered.text != text and not _is_version(remembered, notes.version):
             remembered = None  # That edit still waits for a label of its own.
         label = self._keys.get(label) or self._admit(label)

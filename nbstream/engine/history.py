@@ -22,9 +22,8 @@ def whole(entry: Entry, label: str) -> list[Past]:
 def stored(labellings: Sequence[Past], text: str) -> tuple[Past, ...]:
     """The history of an entry with this text, from labellings that are `whole`."""
     kept = list(labellings)
-    if (
-        len(kept) > MOST_KEPT
-    ):  # Whoever relabels a text again and again must not push out the others' labels.
+    # Whoever relabels a text again and again must not push out the others' labels.
+    if len(kept) > MOST_KEPT:
         [(busiest, count)] = Counter(past.notes.by for past in kept).most_common(1)
         del kept[[place for place, past in enumerate(kept) if past.notes.by == busiest][count > 1]]
     later = [*(past.text for past in kept[1:]), text]

@@ -24,7 +24,8 @@ def _word_counts(classifier: Classifier, word: str) -> list[WordCount]:
     alpha, found = classifier.settings.alpha, []
     counts = classifier.counts.lookup([word], classifier.labels)[0].tolist()
     for count, words in zip(counts, classifier.words.values(), strict=True):
-        above, below = count + alpha, words + alpha * max(1, classifier.counts.vocabulary)
+        above = count + alpha
+        below = words + alpha * max(1, classifier.counts.vocabulary)
         fraction = str(Fraction(f"{above:.12g}") / Fraction(f"{below:.12g}"))
         found.append(WordCount(count=int(count), probability=above / below, fraction=fraction))
     return found
@@ -35,7 +36,8 @@ def _standing_out(counts: Array, words: Array, every: slice) -> Array:
 
     `every` adds up to all texts.
     """
-    own, other = counts + 0.5, counts[:, every].sum(axis=1, keepdims=True) - counts + 0.5
+    own = counts + 0.5
+    other = counts[:, every].sum(axis=1, keepdims=True) - counts + 0.5
     log_odds = np.log(own / (words + 1)) - np.log(other / (words[every].sum() - words + 1))
     return np.asarray(np.where(counts > 0, log_odds / np.sqrt(1 / own + 1 / other), 0))
 

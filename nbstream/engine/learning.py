@@ -113,7 +113,9 @@ class Learning:
         return [[row for row in rows if (ids[row] in early) == first] for first in (True, False)]
 
     def _attempt(self, rows: Rows, last: bool) -> None:
-        lease, replica, ids = self._lease, self._replica(), self._ids_of(rows)
+        lease = self._lease
+        replica = self._replica()
+        ids = self._ids_of(rows)
         plan = self._plans.pop(rows[0], None)
         self._await_turn()
         self._make_way()
@@ -131,9 +133,8 @@ class Learning:
         except NegativeCountError:
             planned_at = replica.tip
             replica.catch_up()
-            if (
-                replica.tip != planned_at
-            ):  # The counts were out of date, as after a failover, and not wrong.
+            # The counts were out of date, as after a failover, and not wrong.
+            if replica.tip != planned_at:
                 raise LeaseLostError from None
             raise
 

@@ -115,18 +115,16 @@ class Plan:
                 i: replace(own, label=respelled(own.label, renamed))
                 for i, own in texts_waiting.items()
             }
-        known, limit = (
-            (entries, texts_waiting, self._guard, round(self._replica.now(), 3)),
-            self._settings.keep_last,
-        )
+        known = (entries, texts_waiting, self._guard, round(self._replica.now(), 3))
+        limit = self._settings.keep_last
         edits = BoundedEdits(*known, limit, *aged) if limit and aged else Edits(*known)
 
-        batch, first, failed_by_id = (
-            self._lease.batch,
-            self._lease.first_row,
-            dict[str, list[int]](),
-        )
-        texts, notes, outcomes = list(batch.texts), batch.each_notes(), defaultdict(list)
+        batch = self._lease.batch
+        first = self._lease.first_row
+        failed_by_id = dict[str, list[int]]()
+        texts = list(batch.texts)
+        notes = batch.each_notes()
+        outcomes = defaultdict(list)
         for row, identifier in zip(self._rows, self._ids, strict=True):
             action = batch.actions.get(row, "learn")
             try:

@@ -62,7 +62,9 @@ class Rebuilding:
 
     def _copy_page(self) -> bool:
         """Give whether that was the last."""
-        lease, rebuild, memory = self._lease, self._rebuild, self._connection.memory(0)
+        lease = self._lease
+        rebuild = self._rebuild
+        memory = self._connection.memory(0)
         if 0 < limits.MEMORY_SHARE * memory.limit < memory.used:
             raise OverloadedError(
                 "a rebuild needs room for a second copy of the model; raise Redis's maxmemory"
@@ -92,7 +94,8 @@ class Rebuilding:
         self._give_way()
         lease, replica = self._lease, self._replica()
         lease.begin_rows()
-        guard, keys = replica.model.settings.label_guard(replica.names.values()), {}
+        guard = replica.model.settings.label_guard(replica.names.values())
+        keys = {}
         rename = cache(partial(respelled, names=replica.model.renamed))
         for label in dict.fromkeys(entry.label for entry in wanted.values() if entry):
             name = rename(respelled(label, names))

@@ -24,13 +24,11 @@ from nbstream.store.lease import Lease, LeaseLostError
 _STALE_SHARE = 0.1
 _MOST_SKEW = 10_000  # The labels may grow by a hundredth, on average.
 _TEXTS_PER_FIT, _FEWEST_TEXTS_PER_FIT = 300, 10
-_LABELS_PER_TEXT = (
-    10  # A fit's cost grows with the labels, so a model with many waits for more texts.
-)
+# A fit's cost grows with the labels, so a model with many waits for more texts.
+_LABELS_PER_TEXT = 10
 _SURPRISING = 2.5  # This many standard deviations.
-_CUT_MEMORY = (
-    400  # For recent cuts, a text counts e times less with every so many that came after it.
-)
+# For recent cuts, a text counts e times less with every so many that came after it.
+_CUT_MEMORY = 400
 
 _TIME_SHARE, _BULK_TIME_SHARE = 1 / 10, 1 / 30
 _BURST_SECONDS = 5  # Quick fits in a row are let off this much waiting.
@@ -64,7 +62,8 @@ def _is_stale(replica: Replica, progress: Progress, surprise: Surprise, *, thrif
     fit, labels = replica.fit, len(replica.classifier.labels)
     if not _has_something_to_fit(replica, fit):
         return fit.blend is not None
-    changes, fewest = progress.changes - fit.at.changes, max(_FEWEST_TEXTS_PER_FIT, labels)
+    changes = progress.changes - fit.at.changes
+    fewest = max(_FEWEST_TEXTS_PER_FIT, labels)
     if _is_outdated(replica, progress):
         return not thrifty or changes * _LABELS_PER_TEXT >= labels
     return (
@@ -112,12 +111,10 @@ def refit(
 
     The batch must have the turn, so that ledger and replica agree.
     """
-    started, tip, last, classifier = (
-        time.process_time(),
-        replica.tip,
-        replica.fit,
-        replica.classifier,
-    )
+    started = time.process_time()
+    tip = replica.tip
+    last = replica.fit
+    classifier = replica.classifier
 
     def give_way_unchanged() -> None:
         give_way()
@@ -129,7 +126,8 @@ def refit(
     )
     if not _has_something_to_fit(replica, fit):
         return Fit(at=fit.at, targets=fit.targets)
-    wanted, held = {label_key(label): target for label, target in fit.targets.items()}, None
+    wanted = {label_key(label): target for label, target in fit.targets.items()}
+    held = None
     if fit.steady is None or fit.targets != last.targets or _is_outdated(replica, fit.at):
         held = sampling.uniform(replica, give_way_unchanged)
         fit.steady = fitting.fit_steady(classifier, held, give_way_unchanged)
@@ -140,12 +138,15 @@ def refit(
         fit.blend, has_changed = fitting.follow(fit.steady, latest, existed, give_way_unchanged)
     if held is not None:
         overall = scored(classifier, held, fit.blend)
-        fit.steady_cuts, fit.steady_correction = overall.cuts(wanted), correction_of(overall)
+        fit.steady_cuts = overall.cuts(wanted)
+        fit.steady_correction = correction_of(overall)
     fit.cuts, fit.correction = fit.steady_cuts, fit.steady_correction
     recent = _by_recency(scored(classifier, latest, fit.blend))
     if has_changed or recent.refutes(fit.steady_cuts, wanted):
-        fit.cuts, fit.correction = recent.cuts(wanted), correction_of(recent)
-    fit.seconds, fit.made_at = time.process_time() - started, replica.now()
+        fit.cuts = recent.cuts(wanted)
+        fit.correction = correction_of(recent)
+    fit.seconds = time.process_time() - started
+    fit.made_at = replica.now()
     fit.next_at = (
         min(max(last.next_at, fit.made_at - _BURST_SECONDS), fit.made_at)
         + fit.seconds / _TIME_SHARE

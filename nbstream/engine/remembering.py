@@ -63,7 +63,8 @@ def _with_ids(given: Classified, wordless: set[int]) -> Classified:
 
 
 def _traffic(given: Classified) -> str:
-    labels, times = Counter[str](), np.bincount(given.places, minlength=len(given.labels))
+    labels = Counter[str]()
+    times = np.bincount(given.places, minlength=len(given.labels))
     for place in np.flatnonzero(times).tolist():
         labels[label_key(given.labels[place])] += times.item(place)
     bands = Profile.of((), given.confidences).bands
@@ -79,7 +80,8 @@ def _to_review(
     doubt = confidences.copy()
     doubt[[*wordless, *audit]] = np.inf
     if reply.cuts:  # What is sure needs no review, and all the rest does.
-        sure, predicted = reply.sure(), said(reply.probabilities(), multi_label=reply.multi_label)
+        sure = reply.sure()
+        predicted = said(reply.probabilities(), multi_label=reply.multi_label)
         doubt[sure.any(axis=1) & (sure == predicted).all(axis=1)] = np.inf
     most = min(reply.size, limits.REVIEW_UNSURE if reply.cuts else _PICKS_PER_BATCH)
     unsure = np.argpartition(doubt, most - 1)[:most]
@@ -89,10 +91,8 @@ def _to_review(
 def _picks(given: Classified, rows: list[int], priorities: Array) -> Iterator[wire.Pick]:
     for row, priority in zip(rows, priorities.tolist(), strict=True):
         if len(text := given.texts[row]) <= _LONGEST_TO_REVIEW:
-            label, notes = (
-                given.labels[given.places[row]],
-                given.notes[row] if given.notes else NO_NOTES,
-            )
+            label = given.labels[given.places[row]]
+            notes = given.notes[row] if given.notes else NO_NOTES
             own = Remembered(
                 given.numbers.item(row), label, given.confidences.item(row), text, notes
             )
@@ -111,7 +111,8 @@ def to_remember(
         wanted.cap = min(wanted.cap, limits.REMEMBERED_SHARE * limit)
     if not wanted.seconds:
         return wanted
-    numbers, ids = first_row + np.arange(reply.size), cast(list[str], rows.ids)
+    numbers = first_row + np.arange(reply.size)
+    ids = cast(list[str], rows.ids)
     given = Classified(numbers, ids, rows.texts, *_predictions(reply), rows.notes)
     if ids and (named := _with_ids(given, wordless)).ids:
         wanted.new, wanted.traffic = blocks.pack(named), _traffic(named)

@@ -105,7 +105,9 @@ class Replica:
 
     def _load(self) -> None:
         """Read the counts while others write. The log then overwrites all that changed meanwhile."""
-        self._loaded, self.place, meanwhile = False, _NOWHERE, deque[log.Change]()
+        self._loaded = False
+        self.place = _NOWHERE
+        meanwhile = deque[log.Change]()
         self.classifier = Classifier(self.model.settings, self.tokeniser)
 
         def put_aside(entry: log.Change) -> None:
@@ -131,9 +133,7 @@ class Replica:
             self.place = head.end
         for entry in log.read(self.connection, self.model.generation, self.place, head.end):
             take(entry)
-        self.labels, self.progress, self.fit, self.surprise = (
-            head.labels,
-            head.progress,
-            head.fit,
-            head.surprise,
-        )
+        self.labels = head.labels
+        self.progress = head.progress
+        self.fit = head.fit
+        self.surprise = head.surprise

@@ -21,7 +21,8 @@ _ONE_SIDED = 0.9
 
 def held_out(replica: Replica, entries: Sequence[Entry], give_way: GiveWay) -> HeldOut:
     """The ledger must hold still meanwhile, and the replica agree with it."""
-    settings, texts = replica.model.settings, [entry.text for entry in entries]
+    settings = replica.model.settings
+    texts = [entry.text for entry in entries]
     prints = fingerprints(replica.tokeniser(texts))
     copies = [
         count or 1

@@ -21,7 +21,8 @@ class Scoring:
 
     def __init__(self, replica: Replica, change: LedgerChange, late: LateLabels) -> None:
         self._replica, added, prints = replica, change.added, change.fingerprints
-        ids, scored = list(added), in_holdout(prints, replica.model.settings.holdout)
+        ids = list(added)
+        scored = in_holdout(prints, replica.model.settings.holdout)
         if late.labels:  # Moderators label what looks wrong, so only an audit can be a fair sample.
             for place, identifier in enumerate(ids):
                 if identifier in late.labels:
@@ -42,17 +43,16 @@ class Scoring:
         self._tags = tags_of(entries, replica.model.settings)
 
     def results(self) -> tuple[list[NewOutcome], Surprise]:
-        classifier, now = self._replica.classifier, round(self._replica.now(), 3)
+        classifier = self._replica.classifier
+        now = round(self._replica.now(), 3)
         found = [
             NewOutcome(field, audit.number, audit.encode(), is_audit=True)
             for field, audit in self._audits.items()
         ]
         if not (self._sampled or self._watched) or len(classifier.labels) < 2:
             return found, Surprise()
-        matrix, several = (
-            classifier.probabilities(self._features, self._tags),
-            classifier.settings.multi_label,
-        )
+        matrix = classifier.probabilities(self._features, self._tags)
+        several = classifier.settings.multi_label
         sampled, watched = np.split(matrix, [len(self._sampled)])
         guesses = predicted_labels(sampled, classifier.classes, multi_label=several)
         for (field, entry), predicted in zip(self._sampled.items(), guesses, strict=True):

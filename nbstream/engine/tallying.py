@@ -25,7 +25,8 @@ def _groups(replica: Replica, notes: Sequence[Notes]) -> Iterator[list[str | Non
     yield [""]
     seen = Counter(item for own in notes for item in (own.tags or {}).items())
     known = trends.groups(replica.connection, replica.model.name) if seen else set()
-    taken, group_of = Counter(group.partition("=")[0] for group in known), {}
+    taken = Counter(group.partition("=")[0] for group in known)
+    group_of = {}
     for (tag, value), _ in seen.most_common():
         if tag in taken or len(taken) < MAX_TAGS:
             if (group := f"{tag}={value}") not in known:
@@ -69,7 +70,8 @@ def tallies(
     counted[list(reply.reasons)] = False
     if not (names and counted.any()):
         return found
-    found.kept, now = _COUNTERS_KEPT // max(3, len(names)), replica.now()
+    found.kept = _COUNTERS_KEPT // max(3, len(names))
+    now = replica.now()
     notes = list(compress(notes, counted)) if notes else []
     columns = np.empty((1 + 2 * len(names), len(matrix)))
     columns[0], columns[1 : 1 + len(names)], columns[1 + len(names) :] = 1, flags.T, matrix.T
@@ -79,10 +81,8 @@ def tallies(
     for groups in _groups(replica, notes):
         numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
         found.groups += filter(None, numbers)
-        owners, named = (
-            np.broadcast_to([numbers[own] for own in groups], len(minutes)),
-            list(numbers),
-        )
+        owners = np.broadcast_to([numbers[own] for own in groups], len(minutes))
+        named = list(numbers)
         by_minute = _summed(minutes, owners, columns)
         by_hour = _summed(by_minute[0] // 60 * 60, *by_minute[1:])
         for cells, (periods, owned, sums) in ((found.minutes, by_minute), (found.hours, by_hour)):

@@ -24,9 +24,8 @@ Result = TypeVar("Result")
 
 _MOST_ROWS, _LONGEST_WAIT = 1000, 0.25
 _IDS_KEPT = 100_000
-_REPLAYED = (
-    5_000_000  # Jetstream's makers advise going back a few seconds. Its cursor is in microseconds.
-)
+# Jetstream's makers advise going back a few seconds. Its cursor is in microseconds.
+_REPLAYED = 5_000_000
 _BEHIND_SECONDS, _SECONDS_BETWEEN_WARNINGS = 60, 60
 # These are the letters of scripts that put spaces between words.
 _SPACED = r"[^\W\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3000-\ud7ff_]"
@@ -69,7 +68,8 @@ class Follower:
         self._feed = f"{service}:{sha256(repr(sorted(words)).encode()).hexdigest()[:12]}"
         self._cursor = int(client.bookmark(self._feed) or 0)
         self._resumed_after, self._saved = self._cursor, time.monotonic()
-        self._seen, self._warned = OrderedDict[str, None](), dict[str, float]()
+        self._seen = OrderedDict[str, None]()
+        self._warned = dict[str, float]()
         self._waiting, self._deleted = list[Row](), list[Row]()
         self._pushed = str(self._cursor)
         self.posts = self.deletions = 0

@@ -79,14 +79,10 @@ def _annotated(
 
 def handle_webhook(client: Client, event: Any) -> PushReport:
     """Label Studio never retries, so no pressure refuses an event, and a bad one is kept as failed."""
-    action, config = (
-        dig(event, "action"),
-        label_studio.parse_config(dig(event, "project.label_config")),
-    )
-    annotations, tasks = (
-        _listed(event, "annotation", "annotations"),
-        _listed(event, "task", "tasks"),
-    )
+    action = dig(event, "action")
+    config = label_studio.parse_config(dig(event, "project.label_config"))
+    annotations = _listed(event, "annotation", "annotations")
+    tasks = _listed(event, "task", "tasks")
     rows: list[Row] = []
     unreadable: list[FailedRow] = []
     with client.annotations() as known:

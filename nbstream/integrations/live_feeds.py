@@ -64,7 +64,8 @@ def _received(url: str, token: str | None, silence: float, stop: Event) -> Itera
         quiet_ticks = 0
         while not stop.is_set():
             try:
-                event, quiet_ticks = parse_json(socket.recv(_TICK_SECONDS, decode=True)), 0
+                event = parse_json(socket.recv(_TICK_SECONDS, decode=True))
+                quiet_ticks = 0
             except InputError:
                 event = None  # One broken message is no reason to lose the others.
             except TimeoutError:

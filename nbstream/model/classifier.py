@@ -87,7 +87,8 @@ class Classifier:
         """
         scores, bias = self._scores(features, tags)
         if self.settings.multi_label:
-            best, second = 1 + scores[:, 1:].argmax(axis=1), np.zeros(len(scores), np.int64)
+            best = 1 + scores[:, 1:].argmax(axis=1)
+            second = np.zeros(len(scores), np.int64)
             scores[:, 0] = bias[:, 0] = 0
         else:
             best, second = np.argsort(-scores, axis=1, kind="stable").T[:2]
@@ -144,7 +145,8 @@ class Classifier:
     def _pushes(self, features: Features, best: Array, second: Array) -> Array:
         """What each feature adds to its text's `best` over its `second`, weighed as a text of its own."""
         owners, words_end = features.owners, features.bounds[WORD, -1]
-        pushes, step = np.empty(len(owners)), _CELLS_AT_ONCE // len(self.labels)
+        pushes = np.empty(len(owners))
+        step = _CELLS_AT_ONCE // len(self.labels)
         for first in range(0, len(owners), step):
             part = slice(first, first + step)
             rows, texts = np.arange(len(owners[part])), owners[part]

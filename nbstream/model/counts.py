@@ -85,7 +85,9 @@ class Counts:
             self._write_pairs(more, replace=False)
 
     def _write_pairs(self, pairs: PairCounts, *, replace: bool) -> None:
-        keys, labels, amounts = pairs.keys.copy(), self._enrolled(pairs.sizes), pairs.counts.copy()
+        keys = pairs.keys.copy()
+        labels = self._enrolled(pairs.sizes)
+        amounts = pairs.counts.copy()
         self._table, _ = write(self._table, keys, labels, amounts, replace=replace)
 
     def _enrolled(self, sizes: Mapping[str, int]) -> Array:
@@ -95,7 +97,8 @@ class Counts:
         return np.asarray(self._numbers(sizes)[_owners(sizes)])
 
     def _store_named(self, new: NamedCounts) -> None:
-        names, changes = parse(self._seed, new.names, len(new.counts)), new.counts.copy()
+        names = parse(self._seed, new.names, len(new.counts))
+        changes = new.counts.copy()
         labels = self._enrolled(new.sizes)
         self._table, is_new = write(self._table, names.keys, labels, changes, replace=True)
 

@@ -111,10 +111,8 @@ class Scored(NamedTuple):
             if label in targets and len(texts := np.flatnonzero(predicted[:, column])):
                 texts = texts[np.argsort(-self.probabilities[texts, column], kind="stable")]
                 # Predictions travel as float32, and a cut must not fall between two roundings of one value.
-                confidences, weights = (
-                    self.probabilities[texts, column].astype(np.float32),
-                    self.weights[texts],
-                )
+                confidences = self.probabilities[texts, column].astype(np.float32)
+                weights = self.weights[texts]
                 ends = np.flatnonzero(np.diff(confidences, append=-1))
                 taken, hits, squares = np.cumsum(
                     [weights, weights * self.truth[texts, column], weights**2], axis=1

@@ -48,7 +48,8 @@ def _first_fall(
         ends = np.append(np.arange(span + _FEWEST_BEFORE, len(hits), _STRIDE), len(hits))
         starts = ends[ends >= span + _FEWEST_BEFORE] - span
         n = np.minimum(starts, max(_WINDOWS_BEFORE * window, _FEWEST_BEFORE))
-        earlier, later = totals[starts] - totals[starts - n], totals[starts + span] - totals[starts]
+        earlier = totals[starts] - totals[starts - n]
+        later = totals[starts + span] - totals[starts]
         down = earlier / n - later / span >= least
         starts, sizes, earlier, later = starts[down], n[down] * 1.0, earlier[down], later[down]
         apart = _log_likelihood(earlier, sizes) + _log_likelihood(later, np.array(span * 1.0))
@@ -78,7 +79,8 @@ def falls(hits: Hits, window: int, least: float, watched: int = 1) -> Iterator[S
     >>> [(fall.noticed // 100, fall.cleared // 100) for fall in falls(hits, 1000, 0.03)]
     [(10, 20)]
     """
-    places, sure = np.arange(len(hits)), _SURE_OF_FALL + 2 * math.log(watched)
+    places = np.arange(len(hits))
+    sure = _SURE_OF_FALL + 2 * math.log(watched)
     while fall := _first_fall(hits[places], window, least, sure):
         start, end, before, low = fall
         taken = _recovery(hits[places[end:]], before, low)

@@ -25,9 +25,8 @@ LATEST_TEXTS = 1000
 _MEMORIES = (400, 60)
 _RECORD_MEMORY = 100
 _RECORD_WEIGHT = 0.5
-_HEAD_START = (
-    3.0  # This much log loss is forgiven the steady blend, so that luck does not unseat it.
-)
+# This much log loss is forgiven the steady blend, so that luck does not unseat it.
+_HEAD_START = 3.0
 _UNSEATED = 0.05  # With less of the mix than this, the steady blend no longer describes the stream.
 
 
@@ -50,7 +49,8 @@ def _problem(held: HeldOut, mean_length: float, possible: Array) -> Problem:
 
 def _pull(problem: Problem, centre: Blend, bias_pull: float | None = None) -> Pull:
     pull = max(_LEAST_PULL, _PULL_TEXTS / float(problem.importance.sum()))
-    (_, width, terms), clues = problem.own.shape, problem.shared.shape[2] - SIGNALS - 1
+    (_, width, terms) = problem.own.shape
+    clues = problem.shared.shape[2] - SIGNALS - 1
     own = [bias_pull or _OWN_PULL + pull, _OWN_PULL + pull, *[_OWN_PULL + 10 * pull] * (terms - 2)]
     own_centres = np.zeros((width, terms))
     for row, term in zip(own_centres, centre.labels.values(), strict=True):
@@ -98,10 +98,8 @@ def _steady(held: HeldOut, shares: dict[str, float], give_way: GiveWay) -> Blend
 
 def fit_steady(classifier: Classifier, held: HeldOut, give_way: GiveWay = lambda: None) -> Blend:
     """The blend for a stream that does not change, from a uniform sample of the learned texts."""
-    held, shares = (
-        held.part(held.whole),
-        dict(zip(classifier.labels, classifier.shares.tolist(), strict=True)),
-    )
+    held = held.part(held.whole)
+    shares = dict(zip(classifier.labels, classifier.shares.tolist(), strict=True))
     if not classifier.algorithm.is_fitted:
         return _default(shares)
     if not classifier.settings.multi_label:
@@ -118,7 +116,8 @@ def fit_steady(classifier: Classifier, held: HeldOut, give_way: GiveWay = lambda
 def _followed(steady: Blend, held: HeldOut, existed: Array, give_way: GiveWay) -> Followed:
     ages = np.arange(len(held.places), dtype=np.float32)[::-1]
     problem = _problem(held, steady.mean_length, existed | np.logical_or.accumulate(held.truth))
-    record_weights, candidates = np.exp(-ages / _RECORD_MEMORY), [_pull(problem, steady).centre]
+    record_weights = np.exp(-ages / _RECORD_MEMORY)
+    candidates = [_pull(problem, steady).centre]
     records = [record_weights @ problem.losses(problem.predict(candidates[0])) - _HEAD_START]
     for memory in _MEMORIES:
         leaning = replace(problem, importance=np.exp(-ages / memory))

@@ -53,7 +53,8 @@ class HeldOut(NamedTuple):
 
     def yes_or_no(self, column: int) -> "HeldOut":
         """For one label of a multi-label model, the same texts as two labels: `NO` and `YES`."""
-        half, has = self.signals[:, column, None] / 2, self.truth[:, column, None]
+        half = self.signals[:, column, None] / 2
+        has = self.truth[:, column, None]
         return self._replace(signals=np.hstack([-half, half]), truth=np.hstack([~has, has]))
 
     def scores(self, blend: Blend, labels: Sequence[str]) -> Array:
@@ -88,7 +89,9 @@ def _textbook_scores(classifier: Classifier, features: Features, own: Array) -> 
     )
     counts = classifier.counts.rows(features.keys, classifier.labels)
     counts = np.maximum(0, counts - own[owners] * repeats[places, None])
-    weights, is_known, sums = np.empty_like(counts), counts.any(axis=1), np.zeros(own.shape)
+    weights = np.empty_like(counts)
+    is_known = counts.any(axis=1)
+    sums = np.zeros(own.shape)
     algorithm.weigh(counts, owners, weights)
     np.add.at(sums, owners[is_known], weights[is_known])
     known = np.bincount(owners, is_known, len(own))
@@ -99,7 +102,8 @@ def _textbook_scores(classifier: Classifier, features: Features, own: Array) -> 
 
 def hold_out(classifier: Classifier, sample: Sample, give_way: GiveWay = lambda: None) -> HeldOut:
     """Weigh each text without its own counts and its copies'."""
-    truth, copies = truth_of(classifier, sample.labels), np.array(sample.copies, np.int64)
+    truth = truth_of(classifier, sample.labels)
+    copies = np.array(sample.copies, np.int64)
     # Leaving out a label's only text would teach that evidence misleads.
     usable = np.flatnonzero((truth * list(classifier.texts.values())).max(axis=1) > copies)
     step = max(1, min(_CELLS_AT_ONCE // len(classifier.labels), sample_size(classifier) // 8))
@@ -112,11 +116,10 @@ def hold_out(classifier: Classifier, sample: Sample, give_way: GiveWay = lambda:
     leaving_out = LeavingOut(classifier)
     for first in range(0, len(usable), step):
         give_way()
-        rows, part = slice(first, first + step), usable[first : first + step]
-        features, own = (
-            classifier.features([sample.texts[place] for place in part.tolist()]),
-            truth[part] * copies[part, None],
-        )
+        rows = slice(first, first + step)
+        part = usable[first : first + step]
+        features = classifier.features([sample.texts[place] for place in part.tolist()])
+        own = truth[part] * copies[part, None]
         held.lengths[rows] = np.log1p(features.words)
         if not is_fitted:
             signals[rows, :, 0] = _textbook_scores(classifier, features, own)
@@ -144,7 +147,8 @@ def scored(classifier: Classifier, held: HeldOut, blend: Blend) -> Scored:
             )
     else:
         scores = held.scores(blend, classifier.labels)
-    chances, several = classifier.algorithm.probabilities(scores), classifier.settings.multi_label
+    chances = classifier.algorithm.probabilities(scores)
+    several = classifier.settings.multi_label
     return Scored(
         classifier.classes, chances, held.truth[:, several:], np.ones(len(chances)), several
     )

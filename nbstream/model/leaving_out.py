@@ -94,7 +94,8 @@ def _write_evidence(
 def _add_evidence(given: _Given, found: Array, rows: Array, out: Array) -> None:
     for index in range(len(rows)):
         prefetch(found, rows[min(index + _LOOKAHEAD, len(rows) - 1)])
-        sums, own = out[given.texts[index], view_of(given.keys[index])], found[rows[index]]
+        sums = out[given.texts[index], view_of(given.keys[index])]
+        own = found[rows[index]]
         for column in range(len(sums)):
             sums[column] += own[column]
 
@@ -116,7 +117,8 @@ class LeavingOut:
     """Good for as long as the classifier's counts stay as they are."""
 
     def __init__(self, classifier: Classifier) -> None:
-        self._classifier, self._memo = classifier, Memo(KINDS * len(classifier.labels), _MEMO_BYTES)
+        self._classifier = classifier
+        self._memo = Memo(KINDS * len(classifier.labels), _MEMO_BYTES)
         self._columns = classifier.counts.columns(classifier.labels)
         self._shares = classifier.shares
 
@@ -126,8 +128,11 @@ class LeavingOut:
         `truth` is texts x labels. Also gives which texts could be left out whole. The others have a copy
         under another label, which stays in the counts and would teach that rare words mislead.
         """
-        classifier, owners, words = self._classifier, features.owners, features.bounds[WORD, -1]
-        given, width = _Given(features.keys, owners, copies[owners]), len(classifier.labels)
+        classifier = self._classifier
+        owners = features.owners
+        words = features.bounds[WORD, -1]
+        given = _Given(features.keys, owners, copies[owners])
+        width = len(classifier.labels)
         labels = truth.argmax(axis=1)
         counted = classifier.counts.under(
             given.keys[:words], classifier.labels, labels[owners[:words]]
@@ -138,11 +143,10 @@ class LeavingOut:
             given.keys[:words], owners[:words], np.minimum(counted, given.amounts[:words])
         )
 
-        out, grams = (
-            np.empty((len(labels), width, SIGNALS + 1), np.float32),
-            _grams_given(features, taken),
-        )
-        out[:, :, :-1], out[:, :, -1] = self._sums(given, grams, labels), np.log(classifier.priors)
+        out = np.empty((len(labels), width, SIGNALS + 1), np.float32)
+        grams = _grams_given(features, taken)
+        out[:, :, :-1] = self._sums(given, grams, labels)
+        out[:, :, -1] = np.log(classifier.priors)
         if classifier.settings.multi_label:
             out[:, :, :-1][truth] = self._sums(given, grams, np.ones_like(labels))[truth]
             out[:, :, -1] -= np.log(1 - classifier.priors)
@@ -157,7 +161,8 @@ class LeavingOut:
         return sums.reshape(len(labels), SIGNALS, width).transpose(0, 2, 1)
 
     def _add(self, given: _Given, labels: Array, sums: Array) -> None:
-        model, memo = (self._classifier.counts.table, self._columns, self._shares), self._memo
+        model = (self._classifier.counts.table, self._columns, self._shares)
+        memo = self._memo
         scratch = np.empty((1 + KINDS, len(self._shares)))
         for part in map(given.part, memo.parts(0, len(given.keys))):
             cases = np.empty_like(part.keys)

@@ -41,7 +41,8 @@ def _claim_all(index: Array, salt: int, used: int, keys: Array, rows: Array, new
     count, last = 0, len(keys) - 1
     for at in range(len(keys)):
         prefetch(index, home(keys[unsigned(min(at + _LOOKAHEAD, last))], len(index)))
-        rows[at], new[unsigned(count)] = claim(index, salt, keys[at], used + count), at
+        rows[at] = claim(index, salt, keys[at], used + count)
+        new[unsigned(count)] = at
         count += rows[at] == used + count
     return count
 
@@ -53,7 +54,8 @@ class Memo:
     """
 
     def __init__(self, width: int, most_bytes: int) -> None:
-        self._width, self._most = width, min(_MAX_ROWS, most_bytes // (4 * width))
+        self._width = width
+        self._most = min(_MAX_ROWS, most_bytes // (4 * width))
         self._resize(_FEWEST_ROWS)
 
     @property
@@ -83,7 +85,8 @@ class Memo:
 
     def claim(self, keys: Array) -> tuple[Array, Array, Array]:
         """Each key's row number, the places in `keys` of those that are new, and their rows to fill."""
-        rows, new = np.empty(len(keys), np.int32), np.empty(len(keys), np.int32)
+        rows = np.empty(len(keys), np.int32)
+        new = np.empty(len(keys), np.int32)
         count = _claim_all(self.index, self.salt, self.used, keys, rows, new)
         return rows, new[:count], self.take(count)
 

@@ -47,7 +47,8 @@ class Trainer:
             .tolist()
         )
         copies = [self._copies[self._prints[i]] for i in chosen]
-        texts, labels = [self.texts[i] for i in chosen], [self.labels[i] for i in chosen]
+        texts = [self.texts[i] for i in chosen]
+        labels = [self.labels[i] for i in chosen]
         return hold_out(
             self.classifier, Sample(texts, labels, copies, [self.tags[i] for i in chosen])
         )

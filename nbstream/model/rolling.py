@@ -15,9 +15,8 @@ UNNAMED = "\n"
 
 _POINTS_PER_WINDOW = 50
 _LEAST_FALL, _LEAST_FALL_OF_A_LABEL = 0.03, 0.15
-_SILENT_WINDOWS = (
-    3  # A label that is neither given nor predicted for this long is no longer watched.
-)
+# A label that is neither given nor predicted for this long is no longer watched.
+_SILENT_WINDOWS = 3
 
 
 class Outcomes(NamedTuple):
@@ -48,7 +47,8 @@ def _places_by_label(labels: Sequence[str]) -> dict[str, NDArray[np.intp]]:
 
 def _watched(outcomes: Outcomes, right: drift.Hits) -> Iterator[_Watched]:
     yield _Watched("accuracy", None, np.arange(len(right)), right)
-    actual, predicted = _places_by_label(outcomes.actual), _places_by_label(outcomes.predicted)
+    actual = _places_by_label(outcomes.actual)
+    predicted = _places_by_label(outcomes.predicted)
     for label, places in sorted(actual.items()):
         yield _Watched("recall", label, places, np.isin(places, predicted.get(label, ())))
     # Within a file of one label, every other label's precision is zero, whatever the model.
@@ -62,7 +62,9 @@ def _drift(
     outcomes: Outcomes, right: drift.Hits, window: int, names: Mapping[str, str]
 ) -> tuple[Drift, drift.Hits]:
     """What is down now, and for each outcome, whether anything was down then."""
-    was_down, falls, watched = np.zeros(len(right), np.bool_), [], list(_watched(outcomes, right))
+    was_down = np.zeros(len(right), np.bool_)
+    falls = []
+    watched = list(_watched(outcomes, right))
     for measure, label, places, hits in watched:
         test = (_LEAST_FALL, 1) if label is None else (_LEAST_FALL_OF_A_LABEL, len(watched))
         for fall in drift.falls(hits, window, *test):
@@ -86,7 +88,8 @@ def _drift(
 def _history(
     outcomes: Outcomes, right: drift.Hits, was_down: drift.Hits, window: int
 ) -> Iterator[HistoryPoint]:
-    step, totals = max(1, window // _POINTS_PER_WINDOW), [0, *np.cumsum(right).tolist()]
+    step = max(1, window // _POINTS_PER_WINDOW)
+    totals = [0, *np.cumsum(right).tolist()]
     for end in range(step - outcomes.earlier % step, len(right) + 1, step):
         n = min(end, window)
         correct = totals[end] - totals[end - n]

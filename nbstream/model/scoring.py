@@ -46,7 +46,8 @@ def _find_rows(
     new_slots, missed, missed_keys = scratch[0], scratch[1], scratch[2]
     count = 0
     for first in range(0, len(keys), _AT_ONCE):
-        own_keys, own_rows = keys[first : first + _AT_ONCE], rows[first : first + _AT_ONCE]
+        own_keys = keys[first : first + _AT_ONCE]
+        own_rows = rows[first : first + _AT_ONCE]
         _noted_rows(table, salt, own_keys, own_rows)
         misses = 0
         for at in range(len(own_keys)):
@@ -109,7 +110,8 @@ class Scorer:
 
     def drop_caches(self) -> None:
         width = max(4, len(self._labels) + 1)
-        self._by_pattern, self._by_word = Memo(width, _MEMO_BYTES), Memo(width, _MEMO_BYTES)
+        self._by_pattern = Memo(width, _MEMO_BYTES)
+        self._by_word = Memo(width, _MEMO_BYTES)
 
     def weights_changed(self, labels: list[str]) -> None:
         is_resized, self._labels = len(labels) != len(self._labels), labels
@@ -158,7 +160,8 @@ class Scorer:
 
     def _rows(self, keys: Array) -> Array:
         table, memo = self._counts.table, self._by_pattern
-        rows, scratch = np.empty(len(keys), np.int32), np.empty((3, len(keys)), np.int64)
+        rows = np.empty(len(keys), np.int32)
+        scratch = np.empty((3, len(keys)), np.int64)
         if count := _find_rows(table, memo.index, memo.salt, memo.used, keys, rows, scratch):
             self._weigh(scratch[0, :count], memo.take(count))
         return rows
@@ -174,4 +177,5 @@ class Scorer:
             _read_slots(self._counts.table, self._columns, own, counts, about)
             self._algorithm.weigh(counts, about[0], weights)
             # Smoothing a word that no label has would favour the smallest label.
-            rows[:, :width], rows[:, width] = weights * about[1, :, None], about[1]
+            rows[:, :width] = weights * about[1, :, None]
+            rows[:, width] = about[1]

@@ -41,7 +41,8 @@ def correction_of(scored: Scored) -> Correction:
             weighed.T @ scored.probabilities / np.maximum(weighed.sum(axis=0), 1e-9)[:, None]
         )
 
-    is_known, identity = scored.truth.sum(axis=0) >= _FEWEST_TEXTS, np.eye(width)
+    is_known = scored.truth.sum(axis=0) >= _FEWEST_TEXTS
+    identity = np.eye(width)
     mixing, offsets = means(scored.truth * 1.0), np.zeros(width)
     if scored.multi_label:
         offsets = np.diag(means(1.0 - scored.truth)) * is_known

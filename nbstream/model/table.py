@@ -180,7 +180,8 @@ def _rehash(old: Array, new: Table) -> None:
 
 
 def _with_slots(table: Table, size: int) -> Table:
-    slots, words = np.zeros((size, 2), np.int64), np.zeros(size // _SLOTS_PER_FILTER_WORD, np.int64)
+    slots = np.zeros((size, 2), np.int64)
+    words = np.zeros(size // _SLOTS_PER_FILTER_WORD, np.int64)
     grown = table._replace(slots=slots, filter=words, notes=np.zeros(min(size, _NOTES), np.int64))
     _rehash(table.slots, grown)
     return grown

@@ -144,7 +144,8 @@ class Tally:
 
     def _sums(self, view: int) -> Array:
         keys, bounds = self._features.keys, self._features.bounds[view]
-        room, order = self._by_label(np.diff(bounds)), np.argsort(self._owners, kind="stable")
+        room = self._by_label(np.diff(bounds))
+        order = np.argsort(self._owners, kind="stable")
         order = order[self._counted[self._texts[order]] != 0]
         seen = np.full(table_size(max(room, default=0)), -1, np.int32)
         out = np.empty((4, sum(room)), np.int64)

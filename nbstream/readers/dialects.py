@@ -115,7 +115,9 @@ def separators(head: list[str]) -> list[str]:
 
 def quoting(head: list[str], separator: str) -> Dialect:
     """How the first lines quote their cells."""
-    double, single, edge = Dialect(separator), Dialect(separator, "'"), re.escape(separator)
+    double = Dialect(separator)
+    single = Dialect(separator, "'")
+    edge = re.escape(separator)
     text = "".join(head)
     if separator == "\t" and any(_has_bare_quote(line) for line in head) and '""' not in text:
         return Dialect(separator, "")

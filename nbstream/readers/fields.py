@@ -32,7 +32,8 @@ def _plain(name: str) -> str:
 
 def matches(names: Sequence[str], role: Role, given: str | None) -> list[int]:
     """The places of the names that fit best: the one the user gave, or else a usual one."""
-    plain, usual = [_plain(name) if len(name) < 200 else "" for name in names], _USUAL_NAMES[role]
+    plain = [_plain(name) if len(name) < 200 else "" for name in names]
+    usual = _USUAL_NAMES[role]
     if given is not None:
         fits = [[name == given for name in names], [name == _plain(given) for name in plain]]
     else:

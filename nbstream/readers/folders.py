@@ -99,7 +99,8 @@ def _shared_encoding(name: str, members: list[Member]) -> str:
 
 def text_per_file(name: str, members: list[Member], options: Options) -> Iterator[Row | Failure]:
     """The subfolder that a file is in names its label."""
-    is_labelled, encoding = options.labels != "ignored", options.encoding
+    is_labelled = options.labels != "ignored"
+    encoding = options.encoding
     options.say("a text per file" + ", labelled by its subfolder" * is_labelled)
     if is_labelled and members:
         if all(len(member.path.parts) == 1 for member in members) and options.labels == "required":

@@ -63,10 +63,8 @@ class Inputs:
         by = self._options.by or (
             Path(path).absolute().name[-MAX_TAG_LENGTH:] if path != "-" else ""
         )
-        rows, has_labels = (
-            self._read(path, self._options),
-            self._options.label or self._options.labels_file,
-        )
+        rows = self._read(path, self._options)
+        has_labels = self._options.label or self._options.labels_file
         return (
             labelling.given_by(rows, by)
             if by and (has_labels or self._options.labels != "ignored")
@@ -165,17 +163,14 @@ class Inputs:
     def _json_rows(self, text: Text, options: Options) -> Rows:
         records: Iterable[json_records.Record]
         if options.format != "jsonl" and json_records.is_document(text):
-            source, records = (
-                f"{text.name}, item",
-                json_records.document_records(text, unwraps=options.format not in FEEDS),
-            )
+            source = f"{text.name}, item"
+            records = json_records.document_records(text, unwraps=options.format not in FEEDS)
         else:
-            source, records = (
-                f"{text.name}, line",
-                json_records.line_records(text, events=options.format in FEEDS),
-            )
+            source = f"{text.name}, line"
+            records = json_records.line_records(text, events=options.format in FEEDS)
         first = list(islice(records, 1))
-        records, sample = chain(first, records), first[0][1] if first else None
+        records = chain(first, records)
+        sample = first[0][1] if first else None
         if dig(sample, "nbstream_export"):
             raise InputError(f"{text.name} is an export; restore it with `nbstream import`")
         if options.format in FEEDS:

@@ -79,7 +79,8 @@ def _with_floats(value: Any) -> Any:
 def _values(text: Text) -> Iterator[Any]:
     """The items of a top-level list, or top-level objects, without holding the whole document."""
     skipped = len(text.stream.read(found.end())) if (found := _X_ARCHIVE.match(text.start)) else 0
-    count, prefix = 0, "item" if text.start[skipped:].lstrip().startswith("[") else ""
+    count = 0
+    prefix = "item" if text.start[skipped:].lstrip().startswith("[") else ""
     try:
         for value in ijson.items(_StrictJson(text), prefix, multiple_values=True, buf_size=_BLOCK):
             count += 1

@@ -133,10 +133,8 @@ class _Export:
             text, annotations = self._flat(task)
             task = task[0]
         else:
-            text, listed = (
-                task_text(task, options.text_field),
-                oldest_first(dig(task, "annotations") or []),
-            )
+            text = task_text(task, options.text_field)
+            listed = oldest_first(dig(task, "annotations") or [])
             annotations = [
                 (dig(own, "id"), annotation_label(own, options.label_field)) for own in listed
             ]
@@ -148,7 +146,8 @@ class _Export:
         return [{"id": identifier, "text": text, "label": as_given(label), "fields": task}]
 
     def _flat(self, rows: list[Any]) -> tuple[Any, list[tuple[Any, str | None]]]:
-        options, names = self._options, [name for name in rows[0] if name not in _OWN_FIELDS]
+        options = self._options
+        names = [name for name in rows[0] if name not in _OWN_FIELDS]
         text = names.pop(
             fields.choose(names, "text", options.text_field, required=True, noun="field") or 0
         )

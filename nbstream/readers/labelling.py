@@ -22,7 +22,8 @@ Rows = Iterable[Row | Failure]
 
 # `NA` and `None` can be real labels, so they are not among these.
 _MISSING = {"n/a", "<na>", "#na", "\\n"}
-_YES, _NO = {"true", "yes", "y", "x"}, {"false", "no", "n", "", "nan"}
+_YES = {"true", "yes", "y", "x"}
+_NO = {"false", "no", "n", "", "nan"}
 _NUMBER = re.compile(r"[-+]?(\d+[.,]?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 
@@ -75,10 +76,8 @@ def _meant(label: str, options: Options) -> str | None:
 
 def _set_label(row: Row, label: str | None) -> None:
     if row.action != "forget":
-        row.action, row.label = (
-            ("learn" if label else "classify") if row.text is not None else row.action,
-            label,
-        )
+        row.action = ("learn" if label else "classify") if row.text is not None else row.action
+        row.label = label
 
 
 def as_meant(rows: Rows, options: Options) -> Iterator[Row | Failure]:

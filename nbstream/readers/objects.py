@@ -91,7 +91,8 @@ class Objects:
         ):
             return (record,)
         names = tuple(record)
-        item, used = {"meta": record.get("meta"), "forget": record.get("forget")}, []
+        item = {"meta": record.get("meta"), "forget": record.get("forget")}
+        used = []
         item |= _own_notes(record)
         for role, given in self._given.items():
             if role == "label" and (places := fields.label_places(names, given)):
@@ -177,7 +178,8 @@ class _Reader:
                 yield Failure(position, str(error), self._source)
 
     def _row(self, position: int, record: Any, item: Any) -> Row:
-        options, row = self._options, canonical_row(item, position, self._source)
+        options = self._options
+        row = canonical_row(item, position, self._source)
         if row.action == "forget" and options.format in FEEDS:
             return row  # A deleted post is forgotten whatever the command.
         if options.labels == "ignored":

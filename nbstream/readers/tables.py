@@ -70,12 +70,10 @@ class Table:
         options: Options,
         separator: str = "",
     ) -> None:
-        self._source, self._header, self._options, self._separator = (
-            source,
-            header,
-            options,
-            separator,
-        )
+        self._source = source
+        self._header = header
+        self._options = options
+        self._separator = separator
         names = self._names = header.names
         try:
             self._columns = columns = _Columns(names, options)
@@ -207,9 +205,8 @@ class Table:
             extra.pop()
         if extra and self._separator and self._columns.text == width - 1:
             return [*cells[: width - 1], self._separator.join([cells[width - 1], *extra])]
-        is_note = (
-            len(cells) <= len(self._names) and not self._separator
-        )  # A workbook's cells cannot spill.
+        # A workbook's cells cannot spill.
+        is_note = len(cells) <= len(self._names) and not self._separator
         if len(cells) < self._columns.needed or (extra and not is_note):
             cause = "; a text that holds the separator must be in quotes" * bool(extra)
             size = min(len(cells), width + len(extra))

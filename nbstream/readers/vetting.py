@@ -40,7 +40,8 @@ def _check_texts(rows: list[Row]) -> None:
     """The text's column was guessed from its name."""
     texts = [row.text.strip() for row in rows if row.text and row.text.strip()]
     pairs = {(row.text, row.label) for row in rows if row.text and row.label}
-    distinct, labels = len({text for text, _ in pairs}), len({label for _, label in pairs})
+    distinct = len({text for text, _ in pairs})
+    labels = len({label for _, label in pairs})
     if len(texts) > 1 and all(as_number(text) is not None for text in texts):
         raise InputError(
             f"the texts are all numbers, such as {texts[0]}; name their column with --text-field, {_AS_IS}"

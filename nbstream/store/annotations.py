@@ -11,7 +11,8 @@ from nbstream.store.connection import Connection
 from nbstream.store.hashes import lookup
 from nbstream.store.scripts import Script
 
-_lock, _save = Script("lock_annotations"), Script("save_annotations")
+_lock = Script("lock_annotations")
+_save = Script("save_annotations")
 
 
 class Annotations:

@@ -13,7 +13,8 @@ from nbstream.store.scripts import Script
 
 _LARGE_BYTES = 50_000
 _FRESH_SECONDS = 0.05
-_submit, _submit_if_room = Script("submit"), Script("submit", needs_room=True)
+_submit = Script("submit")
+_submit_if_room = Script("submit", needs_room=True)
 _status = Script("status")
 
 
@@ -92,15 +93,16 @@ def last_row_number(connection: Connection) -> int:
 
 def replies(connection: Connection, batch: str, seconds: float) -> list[wire.Reply] | None:
     """A closed batch's replies, which are then deleted, or None if it is still open after `seconds`."""
-    stream, after, redis = keys.batch_reply(batch), b"0", connection.redis
+    stream = keys.batch_reply(batch)
+    after = b"0"
+    redis = connection.redis
     while read := redis.xread({stream: after}, block=int(1000 * seconds)):
         entries = read[0][1]
         if b"last" not in entries[-1][1]:
             after = entries[-1][0]
             continue
-        if (
-            after != b"0"
-        ):  # After a failover, the earlier steps may have been done again in other parts.
+        # After a failover, the earlier steps may have been done again in other parts.
+        if after != b"0":
             entries = redis.xrange(stream)
         found = [wire.unpack_reply(entry.get(b"last") or entry[b"part"]) for _, entry in entries]
         aside = [_take_matrix(connection, batch, reply) for reply in found if reply.matrix_token]

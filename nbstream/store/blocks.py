@@ -59,7 +59,8 @@ class _Parts(NamedTuple):
 
     @classmethod
     def of(cls, column: Texts, places: Array | slice = slice(None)) -> "_Parts":
-        starts, sizes = column.bounds[:-1][places], column.sizes[places].astype(np.int64)
+        starts = column.bounds[:-1][places]
+        sizes = column.sizes[places].astype(np.int64)
         return cls(np.frombuffer(column.utf8, np.uint8), starts, sizes)
 
 
@@ -67,7 +68,8 @@ class _Parts(NamedTuple):
 def _append(parts: _Parts, ends: Array, out: Array) -> None:
     """Copy each part to the end of its record so far."""
     for record in range(len(ends)):
-        source, target = parts.source[parts.starts[record] :], out[ends[record] :]
+        source = parts.source[parts.starts[record] :]
+        target = out[ends[record] :]
         for at in range(parts.sizes[record]):
             target[at] = source[at]
         ends[record] += parts.sizes[record]
@@ -75,7 +77,8 @@ def _append(parts: _Parts, ends: Array, out: Array) -> None:
 
 def _records(given: Classified, ids: Sequence[bytes]) -> tuple[Array, Array]:
     """All the records one after another, and their bounds."""
-    count, notes = len(ids), Texts.of_bytes(list(map(encode_notes, given.notes)))
+    count = len(ids)
+    notes = Texts.of_bytes(list(map(encode_notes, given.notes)))
     columns = [
         _Parts.of(Texts.of_bytes(ids)),
         _Parts.of(Texts.of(given.labels), given.places),
@@ -105,11 +108,14 @@ def pack(given: Classified, firsts: Sequence[int] = ()) -> wire.NewBlocks:
         new.blocks.append(wire.Block(given.numbers.item(first), given.numbers.item(end - 1), size))
         new.payloads.append(block)
 
-    index, leaders = np.empty(len(ids), INDEX_ENTRY), np.repeat(edges[:-1], np.diff(edges))
-    index["hash"], index["block"] = hashes_of(ids), given.numbers[leaders]
+    index = np.empty(len(ids), INDEX_ENTRY)
+    leaders = np.repeat(edges[:-1], np.diff(edges))
+    index["hash"] = hashes_of(ids)
+    index["block"] = given.numbers[leaders]
     index["offset"] = BLOCK_HEAD.size + bounds[:-1] - bounds[leaders]
     buckets = (index["hash"] % INDEX_BUCKETS).astype(np.uint16)
-    entries, sizes = index.take(np.argsort(buckets, kind="stable")).tobytes(), np.bincount(buckets)
+    entries = index.take(np.argsort(buckets, kind="stable")).tobytes()
+    sizes = np.bincount(buckets)
     new.buckets = np.flatnonzero(sizes).tolist()
     ends = (np.cumsum(sizes[new.buckets]) * INDEX_ENTRY.itemsize).tolist()
     new.payloads += [entries[start:end] for start, end in pairwise([0, *ends])]

@@ -100,7 +100,8 @@ def setting_counts(generation: str, new: NamedCounts) -> Iterator[bytes]:
     bounds, first = np.append(-1, np.flatnonzero(names == NAME_END)), 0
     out = np.empty(len(names) + _MOST_AROUND_A_NAME * len(new.counts), np.uint8)
     for label, size in new.sizes.items():
-        counts, key = new.counts[first : first + size], keys.counts(generation, label)
+        counts = new.counts[first : first + size]
+        key = keys.counts(generation, label)
         kept = np.count_nonzero(counts)
         for name, values in (("HSET", 2 * kept), ("HDEL", size - kept)):
             if values:

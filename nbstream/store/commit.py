@@ -30,7 +30,9 @@ class Commit:
         self, connection: Connection, expected: wire.CommitPrecondition, watched: Sequence[str]
     ) -> None:
         """With keys to watch, it is a transaction. They must be all that `may_commit` depends on."""
-        self._connection, self._expected, self._watched = connection, wire.pack(expected), watched
+        self._connection = connection
+        self._expected = wire.pack(expected)
+        self._watched = watched
         self.bookkeeping = wire.Bookkeeping()
         self.settled: list[str] = []
         self._commands: list[bytes] = []

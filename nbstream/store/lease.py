@@ -22,7 +22,9 @@ _CRASHES_PER_ROW = 3
 _TRANSACTION_COUNTS = 100
 _LARGE_BYTES = 200_000
 _DONE = ord("1")
-_claim, _release, _turn = Script("claim"), Script("release"), Script("turn")
+_claim = Script("claim")
+_release = Script("release")
+_turn = Script("turn")
 _begin_rows, _answer = Script("begin_rows"), Script("answer")
 
 
@@ -58,7 +60,8 @@ class Lease:
         self.generation: str = generation.decode()
         self.model = header["model"].decode()
         self.queue: QueueName = "learn" if header["queue"] == b"learn" else "classify"
-        self.first_row, self.size = int(header["number"]), int(header["size"])
+        self.first_row = int(header["number"])
+        self.size = int(header["size"])
         #: At most this many of the model's rows are open ahead of this batch; 0 if it is the first.
         self.rows_ahead = self.first_row - int(float(first_open))
         self.awaited = header["awaited"] == b"1"

@@ -97,7 +97,8 @@ def _unpack(entry: bytes) -> SomeCounts:
 def append(commit: Commit, generation: str, after: Place, new: SomeCounts) -> Change:
     sizes, pair_keys, counts = new.pairs
     entry = wire.pack((_pack(*new.named), _pack(sizes, pair_keys.astype("<i8").tobytes(), counts)))
-    position, tip = after.position + len(entry) + _ENTRY_OVERHEAD, secrets.token_hex(8)
+    position = after.position + len(entry) + _ENTRY_OVERHEAD
+    tip = secrets.token_hex(8)
     trim = "MINID", max(0, position - _MAX_BYTES)
     fields = "after", after.tip, "tip", tip, "counts", entry
     commit.add(packed([("XADD", keys.log(generation), [*trim, position, *fields])]))
@@ -114,5 +115,6 @@ def read(connection: Connection, generation: str, at: Place, end: Place) -> Iter
         for position, fields in page:
             if fields[b"after"] != at.tip:
                 raise GapError
-            before, at = at, Place(int(position.partition(b"-")[0]), fields[b"tip"])
+            before = at
+            at = Place(int(position.partition(b"-")[0]), fields[b"tip"])
             yield Change(before, at, _unpack(fields[b"counts"]))

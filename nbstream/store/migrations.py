@@ -63,7 +63,8 @@ def _outcomes(
     """Format 1 kept the labels of one window of outcomes and, further back, only running totals."""
     pairs = [outcome.decode().split("\n") for outcome in holdout]
     marks = [(float(time), int(n), int(right)) for time, n, right in map(bytes.split, history)]
-    first, right_before = scored - len(pairs), correct - sum(a == b for a, b in pairs)
+    first = scored - len(pairs)
+    right_before = correct - sum(a == b for a, b in pairs)
     older = [mark for mark in marks if mark[1] < first]
     if len(marks) > 1 and 2 * marks[0][1] == marks[1][1]:
         older.insert(0, (0, 0, 0))
@@ -91,10 +92,8 @@ def _upgrade_model(connection: Connection, name: str, generation: str) -> None:
     holdout, history = (
         redis.lrange(f"nbstream:model:{generation}:{own}", 0, -1) for own in ("holdout", "history")
     )
-    outcomes, settings = (
-        _outcomes(holdout, history, scored, correct),
-        Settings(**record["settings"]),
-    )
+    outcomes = _outcomes(holdout, history, scored, correct)
+    settings = Settings(**record["settings"])
     numbered = [part for outcome in outcomes for part in (outcome.number, outcome.encode())]
     upgraded = models.encode_record(settings, record["tokeniser"])
     _old_model(

@@ -52,7 +52,8 @@ class _FollowingPool(SentinelConnectionPool):
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)  # type: ignore[no-untyped-call]
         is_tls = issubclass(self.connection_class, SentinelManagedSSLConnection)
-        self.connection_class, self._asked_at = _AskingOverTls if is_tls else _Asking, 0.0
+        self.connection_class = _AskingOverTls if is_tls else _Asking
+        self._asked_at = 0.0
 
     def get_connection(self, *arguments: Any, **options: Any) -> Any:
         if time.monotonic() - self._asked_at > _SENTINEL_SECONDS:

@@ -46,10 +46,8 @@ def begin(
     *importing: int,
 ) -> Begun:
     """For an import, also give the number of texts, and whether they may replace the model's own."""
-    generation, record = (
-        models.new_generation(model.name),
-        models.encode_record(settings, renamed=renamed),
-    )
+    generation = models.new_generation(model.name)
+    record = models.encode_record(settings, renamed=renamed)
     verdict, *first_row = _begin(
         connection, model.name, model.generation, generation, record, *map(int, importing)
     )

@@ -85,7 +85,8 @@ def _records(stored: bytes, at: int = 0) -> Iterator[Named]:
         body, at = stored[at + HEAD.itemsize : at + size], at + size
         if number:
             label_end = id_size + label_size
-            notes, text = body[label_end : label_end + notes_size], body[label_end + notes_size :]
+            notes = body[label_end : label_end + notes_size]
+            text = body[label_end + notes_size :]
             own = Remembered(
                 number, body[id_size:label_end].decode(), round(confidence, 4), text.decode()
             )

@@ -48,7 +48,8 @@ def compact(connection: Connection) -> None:
 
     for generation in server.hvals(keys.models()):  # No replica is left to read these.
         server.delete(keys.log(generation.decode()), keys.log_readers(generation.decode()))
-    size, live = settled()["aof_current_size"], connection.memory(0).used
+    size = settled()["aof_current_size"]
+    live = connection.memory(0).used
     is_due = float(server.get(keys.erased()) or "inf") <= time.time()
     if is_due or size > live + _WORTH_COMPACTING_BYTES:
         server.config_set("hz", 200)  # The server notices a finished rewrite on its next tick.

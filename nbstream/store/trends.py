@@ -32,7 +32,8 @@ def cells(
     connection: Connection, model: str, tag: str | None, *, hourly: bool
 ) -> Iterator[tuple[int, str, Cell]]:
     """The start, the tag's value and the counters of each period."""
-    prefix, found = (f"{tag}=" if tag else "\n").encode(), dict[bytes, bytes]()
+    prefix = (f"{tag}=" if tag else "\n").encode()
+    found = dict[bytes, bytes]()
     for page in hashes.pages(connection, (keys.hours if hourly else keys.minutes)(model)):
         found.update(item for item in page.items() if item[0].startswith(prefix))
     for name, stored in found.items():
@@ -49,7 +50,8 @@ def predicted(connection: Connection, model: str) -> dict[str, int]:
 
 def forget(connection: Connection, model: str, tags: Mapping[str, str]) -> None:
     """Delete the counters that these tags' values name. Those for all texts stay."""
-    redis, named = connection.redis, [f"{tag}={value}" for tag, value in tags.items()]
+    redis = connection.redis
+    named = [f"{tag}={value}" for tag, value in tags.items()]
     prefixes = tuple(f"{group}\n".encode() for group in named)
     for name, order in ((keys.minutes, keys.minutes_order), (keys.hours, keys.hours_order)):
         for page in hashes.pages(connection, name(model)):

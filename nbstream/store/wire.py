@@ -42,9 +42,8 @@ class Batch(msgspec.Struct, omit_defaults=True):
     notes: list[Notes] = []
     targets: dict[str, float] = {}
     refit: Refit = "no"
-    is_shared: bool = (
-        False  # Several callers wait for it, and more are likely to be waiting to send.
-    )
+    #: Several callers wait for it, and more are likely to be waiting to send.
+    is_shared: bool = False
     explain: bool = False
     curves: bool = False  # The reply is to hold what each label's cuts would give.
     unlisted: bool = False  # The predictions are not kept for `results`.
@@ -154,9 +153,8 @@ class Header(msgspec.Struct):
             growth = (room.LEARNED_GROWTH if batch.explain else room.CLASSIFIED_GROWTH) * len(
                 packed
             ) + 2 * each * size
-            if (
-                awaited and growth < _SMALL_ANSWER_BYTES
-            ):  # A full Redis still answers small requests.
+            # A full Redis still answers small requests.
+            if awaited and growth < _SMALL_ANSWER_BYTES:
                 growth = 0
         return cls(queue, size, bool(batch.ids), awaited, growth, urgent, batch.unlisted)
 

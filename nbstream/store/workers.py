@@ -10,7 +10,9 @@ from nbstream.store.errors import OutOfMemoryError
 from nbstream.store.scripts import Script
 
 _COMPILING_SECONDS = 120
-_sweep, _leave, _end_job = Script("sweep"), Script("leave"), Script("end_job")
+_sweep = Script("sweep")
+_leave = Script("leave")
+_end_job = Script("end_job")
 
 
 class Swept(NamedTuple):

@@ -228,10 +228,8 @@ def _complete_table(text: str) -> None:
 def _tagged(texts: Texts, wary_of: int) -> Characters:
     """A text that has a flag in `wary_of` is mended as a whole, and then follows the others."""
     starts, ends, flags = np.empty((3, len(texts)), np.int64)
-    chars, utf8 = (
-        np.empty(len(texts.utf8) + len(texts), np.int32),
-        np.frombuffer(texts.utf8, np.uint8),
-    )
+    chars = np.empty(len(texts.utf8) + len(texts), np.int32)
+    utf8 = np.frombuffer(texts.utf8, np.uint8)
     size = _translate(
         utf8, texts.bounds, _table, _expansions, wary_of, Characters(chars, starts, ends), flags
     )

@@ -69,17 +69,19 @@ def is_masked(chars: Array, start: int, end: int) -> bool:
 
     "mp3" has not.
     """
+    # A user's name can be anything.
     if start and chars[start - 1] & CODE_POINT in (
         _AT,
         _UNDERSCORE,
-    ):  # A user's name can be anything.
+    ):
         return False
     has_letter, follows_letter, is_inside, is_foreign = False, False, False, False
     for at in range(start, end):
         if chars[at] & LATIN:
             has_letter, is_inside = True, is_inside or follows_letter
         elif chars[at] & LOOKS_LATIN:
-            follows_letter, is_foreign = has_letter, is_foreign or chars[at] & CODE_POINT > 127
+            follows_letter = has_letter
+            is_foreign = is_foreign or chars[at] & CODE_POINT > 127
         else:
             return False
     return is_inside or (is_foreign and has_letter)

@@ -18,9 +18,8 @@ _KEYS_AT_ONCE = 1 << 16
 _BITS = 21
 _THREE_LETTERS = (1 << 3 * _BITS) - 1
 _WORD_START, _WORD_END = 1, 2
-_ANY_LINK = np.arange(
-    3, 7, dtype=np.int32
-)  # A word of ordinary length, in characters that no token has.
+# A word of ordinary length, in characters that no token has.
+_ANY_LINK = np.arange(3, 7, dtype=np.int32)
 _ZERO, _NINE = ord("0"), ord("9")
 _SYLLABLES, _SYLLABLES_END = 0xAC00, 0xD7A4
 
@@ -44,7 +43,8 @@ def _letters(chars: Array, start: int, end: int, letters: Array) -> int:
         code = chars[unsigned(at)] & CODE_POINT
         if _SYLLABLES <= code < _SYLLABLES_END:
             code -= _SYLLABLES
-            letters[size], letters[size + 1] = 0x1100 + code // 588, 0x1161 + code % 588 // 28
+            letters[size] = 0x1100 + code // 588
+            letters[size + 1] = 0x1161 + code % 588 // 28
             letters[size + 2] = 0x11A7 + code % 28
             size += 3 if code % 28 else 2
         else:
@@ -69,7 +69,9 @@ def _gram_keys(chars: Array, start: int, end: int, letters: Array, out: Array) -
             count += 2
         return count - 1
     # Three letters fit in one number, and five are two such triples that share a letter.
-    triple, previous, before_previous = letters[0] << _BITS | letters[1], 0, 0
+    triple = letters[0] << _BITS | letters[1]
+    previous = 0
+    before_previous = 0
     for at in range(2, size):
         triple = (triple << _BITS | letters[at]) & _THREE_LETTERS
         mixed = mix(SEED, triple)
@@ -88,7 +90,9 @@ def _gram_keys(chars: Array, start: int, end: int, letters: Array, out: Array) -
 def _all_gram_keys(tokens: Tokens, words: Array, letters: Array, keys: Array, bounds: Array) -> int:
     """Go on until done or out of room, and give the number of words done."""
     for index in range(len(words)):
-        size, start, end = bounds[index], tokens.starts[words[index]], tokens.ends[words[index]]
+        size = bounds[index]
+        start = tokens.starts[words[index]]
+        end = tokens.ends[words[index]]
         if size + _MAX_GRAMS > len(keys):
             return index
         bounds[index + 1] = size + _gram_keys(tokens.chars, start, end, letters, keys[size:])

@@ -87,13 +87,16 @@ def _split_text(seed: int, at: int, stop: int, count: int, tokens: Tokens) -> tu
             end, at = _other_token(chars, start)
             key = EDGE
         else:
-            state, goes_on, seen = mix(seed, char & CODE_POINT), _is_letter(char), char
+            state = mix(seed, char & CODE_POINT)
+            goes_on = _is_letter(char)
+            seen = char
             while goes_on & _is_letter(chars[unsigned(at)]):
                 state = mix(state, chars[unsigned(at)] & CODE_POINT)
                 seen |= chars[unsigned(at)]
                 at += 1
             end, key = at, to_key(state, WORD)
-            after, beyond = chars[unsigned(at)], chars[unsigned(min(at + 1, stop - 1))]
+            after = chars[unsigned(at)]
+            beyond = chars[unsigned(min(at + 1, stop - 1))]
             is_joined = (after != BLANK) & (beyond != BLANK) & (seen & LATIN != 0)
             # Most tokens pass all these tests, which are summed so that they cost one branch.
             if (
@@ -164,7 +167,8 @@ class Tokeniser:
         chars, text_starts, text_ends = tagged_characters(texts)
         self._segmenter.join_words(chars)
         starts, ends = np.empty_like(chars), np.empty_like(chars)
-        keys, bounds = np.empty(len(chars), np.int64), np.zeros(len(texts) + 1, np.int64)
+        keys = np.empty(len(chars), np.int64)
+        bounds = np.zeros(len(texts) + 1, np.int64)
         _split(self.seed, text_starts, text_ends, Tokens(chars, starts, ends, keys, bounds))
         count = bounds[-1]
         tokens = Tokens(chars, starts[:count], ends[:count], keys[:count], bounds)

@@ -56,7 +56,8 @@ class Guard:
             return 403, "without NBSTREAM_TOKEN, only localhost is served"
         if _PUBLIC.fullmatch(path):
             return None
-        site, origin = headers.get(b"sec-fetch-site"), headers.get(b"origin")
+        site = headers.get(b"sec-fetch-site")
+        origin = headers.get(b"origin")
         foreign = origin is not None and origin.partition(b"://")[2] != host
         if site not in (None, b"same-origin", b"none") or (foreign and site != b"same-origin"):
             return 403, "pages from other sites may not call this API"

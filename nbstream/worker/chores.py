@@ -58,7 +58,8 @@ class Chores(Thread):
         if swept.has_more:
             self._next_beat = time.monotonic()
         serving = models.generations(self._connection)
-        self.generations, self._unread_logs = set(serving.values()), set(swept.unread_logs)
+        self.generations = set(serving.values())
+        self._unread_logs = set(swept.unread_logs)
         # A model that does not exist yet can have an inbox, which only a scan finds.
         self._cursor, found = inboxes.scan(self._connection, self._cursor)
         self._names = list({*found, *serving})
@@ -74,7 +75,6 @@ class Chores(Thread):
                 if is_interruption(error):
                     raise
                 log_error(f"the inbox of model {name} could not be read", error)
-                self._names.remove(
-                    name
-                )  # The other inboxes go on, and the next beat tries it again.
+                # The other inboxes go on, and the next beat tries it again.
+                self._names.remove(name)
         return took

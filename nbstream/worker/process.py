@@ -22,10 +22,8 @@ class Process:
 
     def __init__(self, name: str, *, burst: bool) -> None:
         self._name, self._burst = name, burst
-        self._url, self._supervisor = (
-            os.environ["NBSTREAM_REDIS_URL"],
-            int(os.environ["NBSTREAM_SUPERVISOR"]),
-        )
+        self._url = os.environ["NBSTREAM_REDIS_URL"]
+        self._supervisor = int(os.environ["NBSTREAM_SUPERVISOR"])
         self._pipe, self._pulsed_at = int(os.environ["NBSTREAM_PULSE"]), 0.0
         self._worker: Worker | None = None
 

@@ -55,10 +55,8 @@ class Service:
         # The engine has a connection to itself, so that after a failover it cannot read from two servers.
         self._connection = Connection(server, RETRY_SECONDS, **hooks)
         budget = int(float(os.environ.get("NBSTREAM_WORKER_MB") or defaults.WORKER_MB) * 2**20)
-        self._runner, self._engine_lock = (
-            Runner(self._connection, name, queues, budget),
-            threading.Lock(),
-        )
+        self._runner = Runner(self._connection, name, queues, budget)
+        self._engine_lock = threading.Lock()
         self.chores = Chores(Connection(server, RETRY_SECONDS), name)
         self._tended_at = self._released_at = 0.0
 

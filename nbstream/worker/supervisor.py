@@ -86,7 +86,9 @@ class Supervisor:
     def __init__(
         self, url: str, count: int, *, burst: bool = False, megabytes: float | None = None
     ) -> None:
-        self._url, self._count, self._arguments = url, count, ["--burst"] * burst
+        self._url = url
+        self._count = count
+        self._arguments = ["--burst"] * burst
         self._environment = {"NBSTREAM_WORKER_MB": str(megabytes)} if megabytes else {}
         self._workers: list[_Worker] = []
         self._start_after = 0.0

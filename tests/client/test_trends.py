@@ -59,9 +59,8 @@ def test_the_counters_are_bounded_and_an_erased_author_leaves_them(nb):
     assert holds(raw(nb), "author=secret") == []
     nb.classify(["love"] * 30_000, range(30_000), tags=[{"author": n} for n in range(30_000)])
     by_author = nb.trends("author", "2600w")
-    assert (
-        len(by_author) <= 2 * tallying.MOST_VALUES + 1
-    )  # Two workers can hand out places at once.
+    # Two workers can hand out places at once.
+    assert len(by_author) <= 2 * tallying.MOST_VALUES + 1
     assert sum(trend.texts for trend in by_author) == 30_000
     nb.push([{"text": "love", "time": 1_700_000_000 + 60 * n} for n in range(25_000)])
     assert len(drained(nb).trends(every="1m")) == 20_000

@@ -91,9 +91,8 @@ def test_any_operations_match_a_plain_reference(
         if old_leases and rng.random() < 0.3:
             worker, old = rng.choice(old_leases)
             again = copy.copy(old)
-            again.turn = lambda: Turn(
-                go=True
-            )  # Its commit arrives late, past any check of the turn.
+            # Its commit arrives late, past any check of the turn.
+            again.turn = lambda: Turn(go=True)
             learn_here(again, replicas[worker])
         elif worker in held:
             run(worker, lease := held.pop(worker))

@@ -22,9 +22,8 @@ from tests.support import generated, model_of, raw
 def posts(count, seed, bad=("red", "green")):
     """Red posts are rare, green ones common. Which of them are bad is the moderators' rule."""
     texts, colours = generated(count, seed, ["red"] + ["green"] * 6 + ["blue"] * 3)
-    texts = [
-        re.sub(r"s\d+n\d+", "", text) for text in texts
-    ]  # Its length would give a text's age away.
+    # Its length would give a text's age away.
+    texts = [re.sub(r"s\d+n\d+", "", text) for text in texts]
     return texts, ["bad" if colour in bad else "ok" for colour in colours]
 
 

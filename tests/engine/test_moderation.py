@@ -83,10 +83,8 @@ def test_a_target_needs_evidence_and_a_known_label(nb):
 
 def test_evaluate_shows_the_same_table(nb):
     nb.learn(*noisy(3000, 0))
-    live, offline = (
-        nb.thresholds({"red": 0.9}),
-        nbstream.evaluate(*noisy(3000, 0), thresholds={"red": 0.9}).thresholds,
-    )
+    live = nb.thresholds({"red": 0.9})
+    offline = nbstream.evaluate(*noisy(3000, 0), thresholds={"red": 0.9}).thresholds
     assert offline.labels["red"].recall == pytest.approx(live.labels["red"].recall, abs=0.05)
     assert offline.review == pytest.approx(live.review, abs=0.05)
 
@@ -196,9 +194,8 @@ def test_clues_count_only_as_far_as_they_tell(nb):
 
 def test_posts_in_disguise_are_still_caught(nb, data):
     caught = moderation.still_caught(nb)
-    del caught[
-        "spaced, with no wider gaps"
-    ]  # Nothing shows where its words end: see docs/method.md.
+    # Nothing shows where its words end: see docs/method.md.
+    del caught["spaced, with no wider gaps"]
     assert min(caught.values()) >= 0.9, caught
 
 

@@ -45,10 +45,8 @@ def test_named_settings_change_and_all_else_stays(nb, cli):
 @pytest.mark.parametrize("how", ["rebuild", "import"])
 def test_nothing_is_lost_while_it_runs(server, alone, tmp_path, how):
     texts, labels = generated(30_000)
-    expected, rng = (
-        dict(zip(map(str, range(30_000)), zip(texts, labels, strict=True), strict=True)),
-        random.Random(0),
-    )
+    expected = dict(zip(map(str, range(30_000)), zip(texts, labels, strict=True), strict=True))
+    rng = random.Random(0)
     with Workers(server.url, 2) as workers, ThreadPoolExecutor() as pool:
         alone.learn(texts, labels, range(30_000))
         alone.export_file(tmp_path / "model.gz")

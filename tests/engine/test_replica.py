@@ -91,11 +91,9 @@ def test_a_replica_loads_right_while_others_write(nb, monkeypatch):
     texts, labels = generated(3000)
     nb.learn(texts, labels, range(3000))
     redis = raw(nb)
-    replica, scan, changed = (
-        replica_of(nb, "reader"),
-        redis.hscan,
-        iter(range(3000)),
-    )
+    replica = replica_of(nb, "reader")
+    scan = redis.hscan
+    changed = iter(range(3000))
 
     def scan_and_write(*arguments, **options):
         page = scan(*arguments, **options)

@@ -261,10 +261,8 @@ def test_zip_files(tmp_path):
                 archive.writestr(name.replace("__", "/").replace("_dot_", "."), content)
         return tmp_path / "in.zip"
 
-    table, lines = (
-        (CASES / "rows-above-header.csv").read_text(),
-        (CASES / "quote-all.txt").read_text(),
-    )
+    table = (CASES / "rows-above-header.csv").read_text()
+    lines = (CASES / "quote-all.txt").read_text()
     assert rows_of(zipped(set__a_dot_csv=table, set__b=lines, set__README="About")) == KETTLES * 2
     assert rows_of(zipped(all__good__1="Boils fast", all__bad__1="Lid cracked")) == SHORT[1::-1]
     archive = zipped(

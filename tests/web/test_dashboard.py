@@ -230,10 +230,8 @@ def test_try_a_text_teaches_only_what_is_in_the_box_and_says_so(page, visit, nb)
     ],
 )
 def test_every_view_fits(new_page, visit, nb, labels, width):
-    page, (texts, given) = (
-        new_page(viewport={"width": width, "height": 740}, has_touch=True),
-        generated(3000, labels=labels),
-    )
+    page = new_page(viewport={"width": width, "height": 740}, has_touch=True)
+    (texts, given) = generated(3000, labels=labels)
     nb.learn(texts, given)
     nb.classify([texts[given.index(max(given))], "w1"], [1, 2])
     for view, part in (
@@ -272,9 +270,8 @@ def test_an_input_method_and_a_phones_keyboard(page, visit, nb):
     page.wait_for_timeout(300)
     assert reviewed(nb) == {}
     keyboard.send("Input.insertText", {"text": "差评"})
-    page.evaluate(
-        "document.querySelector('#review form').requestSubmit()"
-    )  # A phone's key does only this.
+    # A phone's key does only this.
+    page.evaluate("document.querySelector('#review form').requestSubmit()")
     wait_until(lambda: reviewed(nb) == {"one": "差评"})
 
 

@@ -90,7 +90,8 @@ class Auto(Algorithm):
     is_fitted = True
 
     def update(self, summary: Summary) -> object:
-        self.summary, terms = summary, summary.blend.own_terms(summary.labels)
+        self.summary = summary
+        terms = summary.blend.own_terms(summary.labels)
         self._trust = summary.blend.weights_by_label(terms)
         self._biases = np.array([[term.bias, term.length] for term in terms]).reshape(-1, 2).T
         return summary.labels, self._trust.tobytes(), summary.shares.tobytes()

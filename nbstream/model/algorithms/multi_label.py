@@ -36,12 +36,11 @@ def evidence(counts: Array, shares: Array, out: Array) -> None:
         out[2, label], firm_strength = _lift(count, total, share, 30.0)
         excess = 2 * (count - total * share)
         gain, firm_gain = excess / (total + 3), excess / (total + 30)
-        out[3, label], out[4, label], out[5, label] = (
-            gain,
-            gain * strength,
-            gain * strength * frequency,
-        )
-        out[6, label], out[7, label] = firm_gain, firm_gain * firm_strength**3
+        out[3, label] = gain
+        out[4, label] = gain * strength
+        out[5, label] = gain * strength * frequency
+        out[6, label] = firm_gain
+        out[7, label] = firm_gain * firm_strength**3
 
 
 @kernel
@@ -75,7 +74,8 @@ class MultiLabel(Auto):
         return priors, odds / (1 + odds)
 
     def update(self, summary: Summary) -> object:
-        self.summary, parts = summary, [summary.blend.part(label) for label in summary.labels]
+        self.summary = summary
+        parts = [summary.blend.part(label) for label in summary.labels]
         self._trust = (
             np.array([part.weights for part in parts]).T.reshape(VIEWS, KINDS, len(parts)).copy()
         )
