@@ -112,14 +112,15 @@ def test_any_operations_match_a_plain_reference(
     assert client.check().ok
     if expected:
         fresh = train(chosen, *zip(*expected.values(), strict=True))
-        features = fresh.features(["a b", "dd c", "ddd"])
+        probes = ["aa bb", "bb aa aa", "dd cc bb", "dd c", "ddd"]
         for replica in replicas.values():
             replica.catch_up()
             replica.classifier.update(replica.labels)
             fresh.update(replica.labels)
-            assert replica.classifier.probabilities(features) == pytest.approx(
-                fresh.probabilities(features)
+            found, wanted = (
+                own.probabilities(own.features(probes)) for own in (replica.classifier, fresh)
             )
+            assert found == pytest.approx(wanted)
     for worker in "uvw":
         workers.leave(alone.link.connection, worker)
     client.drop()
