@@ -15,7 +15,8 @@ from numpy.typing import NDArray
 from nbstream.model.cuts import said
 from nbstream.store import wire
 
-_DECIMALS = 8  # the probabilities are float32; more digits would be noise
+_DECIMALS = 8  # The probabilities are float32, so more digits would be noise.
+_MANY_ROWS = 50
 
 
 class Prediction(msgspec.Struct, omit_defaults=True, gc=False):
@@ -75,7 +76,7 @@ Mapping.register(Prediction)
 
 @lru_cache(maxsize=16)
 def _struct_of(classes: tuple[str, ...]) -> type | None:
-    """A type that is written like a dict of `classes`, and is made in a fifth of the time."""
+    """A type that is written like a dict of `classes`. It is also the quickest way to make such dicts."""
     names = {f"_{number}": name for number, name in enumerate(classes)}
     with suppress(ValueError):  # msgspec takes no name that needs escaping
         return msgspec.defstruct("Shares", list(names), rename=names, gc=False) if classes else None
@@ -209,16 +210,19 @@ class Predictions(Sequence[Prediction]):
 
     def to_encode(self) -> list[Prediction]:
         """All of them, for msgspec to write and nothing else: `probabilities` may be no dict."""
-        return self._rows(range(len(self)), _struct_of(tuple(self.classes)))
+        return self._rows(range(len(self)), as_dicts=False)
 
-    def _rows(self, rows: range, struct: type | None = None) -> list[Prediction]:
+    def _shares(self, numbers: wire.Matrix, *, as_dicts: bool) -> list[Any]:
+        """Each row's probabilities by label."""
+        if len(numbers) < _MANY_ROWS or not (struct := _struct_of(tuple(self.classes))):
+            return [dict(zip(self.classes, row, strict=True)) for row in numbers.tolist()]
+        shares = list(map(struct, *numbers.T.tolist()))
+        return list(msgspec.to_builtins(shares)) if as_dicts else shares
+
+    def _rows(self, rows: range, *, as_dicts: bool = True) -> list[Prediction]:
         chosen = np.arange(rows.start, rows.stop, rows.step)
         numbers = self.matrix[chosen].astype(np.float64).round(_DECIMALS)
-        shares: Iterator[Any] = (
-            map(struct, *numbers.T.tolist())
-            if struct
-            else map(dict, map(zip, repeat(self.classes), numbers.tolist()))
-        )
+        shares = self._shares(numbers, as_dicts=as_dicts)
         ids = map(self._ids.__getitem__, rows) if self._ids else repeat(None)
         labels = map(self._likeliest.__getitem__, rows)
         confidences = wire.top_labels(numbers)[1].tolist()

@@ -1,6 +1,7 @@
 """Read the predictions for pushed texts."""
 
 from collections.abc import Iterator
+from operator import length_hint
 
 from nbstream.client.predictions import Prediction, Predictions
 from nbstream.client.submitter import Submitter
@@ -48,9 +49,9 @@ class ResultReader:
     def predictions(self, *, follow: bool) -> Iterator[Prediction]:
         """One at a time. If the caller stops early, the one in hand comes again next time."""
         for position, page in self.pages(follow=follow):
-            for handled, prediction in enumerate(page, position):
-                try:
-                    yield prediction
-                except GeneratorExit:
-                    self._acknowledge(handled)
-                    raise
+            rest = iter(page)
+            try:
+                yield from rest
+            except GeneratorExit:
+                self._acknowledge(position + len(page) - length_hint(rest) - 1)
+                raise

@@ -10,6 +10,9 @@ def split_mixed(rows: Sequence[Row]) -> Iterator[tuple[QueueName, list[Row]]]:
 
     Only a label for one of these very texts comes after them.
     """
+    if {row.action for row in rows} == {"classify"}:
+        yield "classify", list(rows)
+        return
     early: list[Row] = []
     texts: list[Row] = []
     late: list[Row] = []

@@ -19,7 +19,8 @@ MAX_ID_LENGTH = 1000
 MAX_META_BYTES = 100_000
 MAX_META_DEPTH = 50
 
-_decode_json = msgspec.json.Decoder().decode
+decode_json = msgspec.json.Decoder().decode
+JSON_ERRORS = ValueError, RecursionError, msgspec.DecodeError
 
 
 #: `label` gives a label to the text that has the row's id, `undo` takes labels back, and `forget` removes it.
@@ -207,8 +208,8 @@ def canonical_row(item: Any, position: int = 0, source: str | None = None) -> Ro
 
 def parse_json(source: str) -> Any:
     try:
-        return _decode_json(source)
-    except (ValueError, RecursionError, msgspec.DecodeError):
+        return decode_json(source)
+    except JSON_ERRORS:
         pass  # pandas writes NaN and a cut tweet ends in half an emoji; only `json` takes those
     try:
         return json.loads(source)

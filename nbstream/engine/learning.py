@@ -63,13 +63,19 @@ class Learning:
             self._set_targets()
         elif lease.batch.refit != "no" and not (rebuild and rebuild.batch == lease.id):
             self._refit(forced=lease.batch.refit == "yes")
+        reply = wire.Reply()
         if lease.batch.curves:
-            self._send_curves()
-        else:
-            self._record_only([], last=True)
+            curves = refit.curves(self._current_replica(), self._has_turn)
+            reply.inspection = curves.model_dump_json()
+        self._record_only([], reply, last=True)
 
     def _replica(self) -> Replica:
         return self._replica_of(self._lease.generation)
+
+    def _current_replica(self) -> Replica:
+        replica = self._replica()
+        replica.catch_up(self._lease.tip)
+        return replica
 
     def _ids_of(self, rows: Rows) -> list[str]:
         return list(map(self._ids.__getitem__, rows))
@@ -129,7 +135,7 @@ class Learning:
             lease.begin_rows()
             plan = Plan(lease, replica, rows, ids, view)
         try:
-            plan.record(last=last and not self._turn.is_rebuilding)
+            plan.record(last=last and not self._turn.is_rebuilding, may_refit=self._may_refit())
         except NegativeCountError:
             planned_at = replica.tip
             replica.catch_up()
@@ -148,7 +154,7 @@ class Learning:
 
     def _give_up(self, rows: Rows, reason: str, last: bool) -> None:
         self._await_turn()
-        self._record_only(rows, reason, last=last)
+        self._record_only(rows, wire.Reply(dict.fromkeys(rows, reason)), last=last)
 
     def _has_turn(self) -> bool:
         """Ask for the turn, and let a waiting classify batch go first either way."""
@@ -164,6 +170,11 @@ class Learning:
         has_queue = turn.is_followed or turn.is_classify_waiting or turn.is_other_model_waiting
         return refit.Load(has_queue or self._lease.batch.is_shared)
 
+    def _may_refit(self) -> bool:
+        """Whether the batch is to refit after its rows, if they call for that."""
+        asked = self._lease.batch.refit
+        return asked == "yes" or (asked != "no" and refit.has_time(self._replica(), self._load()))
+
     def _await_turn(self) -> None:
         started = time.monotonic()
         while not self._has_turn():
@@ -172,8 +183,7 @@ class Learning:
     def _refit(self, *, forced: bool = False) -> bool:
         """Refit if that is due, and give whether it was done."""
         try:
-            replica = self._replica()
-            replica.catch_up(self._lease.tip)
+            replica = self._current_replica()
             has_time = forced or refit.has_time(replica, self._load())
             if not (has_time and refit.is_stale(replica, thrifty=not forced)):
                 return False
@@ -187,26 +197,13 @@ class Learning:
         return True
 
     def _set_targets(self) -> None:
-        replica = self._replica()
-        replica.catch_up(self._lease.tip)
-        every = {
-            label_key(label): (label, target)
-            for label, target in [*replica.fit.targets.items(), *self._lease.batch.targets.items()]
-        }
+        replica = self._current_replica()
+        given = [*replica.fit.targets.items(), *self._lease.batch.targets.items()]
+        every = {label_key(label): (label, target) for label, target in given}
         targets = {label: target for label, target in every.values() if target}
         refit.record(self._lease, replica, refit.refit(replica, self._has_turn, targets))
 
-    def _send_curves(self) -> None:
-        replica = self._replica()
-        replica.catch_up(self._lease.tip)
-        reply = wire.Reply(inspection=refit.curves(replica, self._has_turn).model_dump_json())
-        with self._lease.begin_commit() as commit:
-            self._lease.record([], reply, commit.end, keep_failed={}, last=True)
-
-    def _record_only(self, rows: Rows, reason: str = "", *, last: bool) -> None:
+    def _record_only(self, rows: Rows, reply: wire.Reply, *, last: bool) -> None:
         """A step that changes nothing in the model: it fails `rows`, or just closes."""
-        failures = dict.fromkeys(rows, reason)
         with self._lease.begin_commit() as commit:
-            self._lease.record(
-                rows, wire.Reply(failures), commit.end, keep_failed=failures, last=last
-            )
+            self._lease.record(rows, reply, commit.end, keep_failed=reply.failures, last=last)

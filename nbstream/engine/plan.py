@@ -89,10 +89,10 @@ class Plan:
             return False
         return len(self._guard.names.keys() | {*labels} - {EVERY}) <= MAX_LABELS
 
-    def record(self, *, last: bool) -> None:
+    def record(self, *, last: bool, may_refit: bool) -> None:
         """The batch must have the turn, and the replica be up to date.
 
-        The `last` step closes the batch, unless a refit may have to follow it.
+        The `last` step closes the batch, unless it `may_refit` and that may be due after it.
         """
         lease, replica = self._lease, self._replica
         with self._change.begin_commit(lease) as commit:
@@ -101,7 +101,7 @@ class Plan:
             commit.bookkeeping.outcomes, surprise = self._scoring.results()
             surprise += replica.surprise
             commit.bookkeeping.state += fits.encode(surprise=surprise)
-            if last and lease.batch.refit != "no":
+            if last and may_refit:
                 last = not refit.may_be_stale_after(replica, commit.bookkeeping, surprise)
             lease.record(
                 self._rows, self._reply, commit.end, keep_failed=self._keep_failed, last=last

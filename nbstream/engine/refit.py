@@ -42,10 +42,12 @@ class Load(IntEnum):
     BULK = 2
 
 
+def _is_ever_fitted(replica: Replica, fit: Fit) -> bool:
+    return replica.classifier.algorithm.is_fitted or bool(fit.targets)
+
+
 def _has_something_to_fit(replica: Replica, fit: Fit) -> bool:
-    return len(replica.classifier.labels) > 1 and (
-        replica.classifier.algorithm.is_fitted or bool(fit.targets)
-    )
+    return len(replica.classifier.labels) > 1 and _is_ever_fitted(replica, fit)
 
 
 def _is_outdated(replica: Replica, progress: Progress) -> bool:
@@ -85,7 +87,7 @@ def may_be_stale_after(replica: Replica, books: wire.Bookkeeping, surprise: Surp
         abs(change.texts) > _STALE_SHARE * texts.get(label, 0)
         for label, change in books.labels.items()
     ):
-        return replica.classifier.algorithm.is_fitted or bool(replica.fit.targets)
+        return _is_ever_fitted(replica, replica.fit)
     totals = {
         name: getattr(replica.progress, name) + books.counters.get(name, 0)
         for name in Progress.__struct_fields__

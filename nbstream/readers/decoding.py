@@ -55,6 +55,12 @@ def guess_encoding(name: str, sample: bytes) -> str:
     return codecs.lookup(found).name.removesuffix("-sig")
 
 
+def _with_unix_line_ends(block: str) -> str:
+    if block.count("\r") == block.count("\r\n"):  # This is usual, and far quicker to mend.
+        return block.replace("\r", "")
+    return _WINDOWS_LINE_END.sub("\n", block)
+
+
 class _Replayed(io.RawIOBase):
     """A stream with its first bytes put back."""
 
@@ -119,7 +125,7 @@ class Text:
         number, size = 0, 0 if self._is_live else _BLOCK
         while block := self.stream.read(size) + self.stream.readline(_LONGEST_LINE):
             if "\r" in block:
-                block = _WINDOWS_LINE_END.sub("\n", block)
+                block = _with_unix_line_ends(block)
             lines = io.StringIO(block).readlines()
             number += len(lines)
             if len(lines[-1]) >= _LONGEST_LINE:

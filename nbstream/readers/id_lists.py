@@ -15,7 +15,7 @@ def _from_json(text: Text) -> Iterator[object]:
     records = (
         json_records.document_records(text, unwraps=True)
         if is_document
-        else json_records.line_records(text, events=False)
+        else json_records.line_records(text)
     )
     for place, record in records:
         if isinstance(record, InputError) or (isinstance(record, dict) and "id" not in record):

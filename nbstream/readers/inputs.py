@@ -167,7 +167,11 @@ class Inputs:
             records = json_records.document_records(text, unwraps=options.format not in FEEDS)
         else:
             source = f"{text.name}, line"
-            records = json_records.line_records(text, events=options.format in FEEDS)
+            records = (
+                json_records.event_records(text)
+                if options.format in FEEDS
+                else json_records.line_records(text)
+            )
         first = list(islice(records, 1))
         records = chain(first, records)
         sample = first[0][1] if first else None

@@ -8,7 +8,7 @@ from typing import Any
 import ijson
 
 from nbstream.core.errors import InputError
-from nbstream.core.rows import parse_json
+from nbstream.core.rows import JSON_ERRORS, decode_json, parse_json
 from nbstream.readers.decoding import Text
 
 #: A record's line or place in a list, with the record or with why it could not be parsed.
@@ -37,19 +37,33 @@ def is_x_archive(text: Text) -> bool:
     return _X_ARCHIVE.match(text.start) is not None
 
 
-def line_records(text: Text, *, events: bool) -> Iterator[Record]:
-    """With `events`, the lines may be server-sent events. One that is not JSON becomes `{event, payload}`."""
+def _parsed(line: str) -> Any:
+    try:
+        return parse_json(line)
+    except InputError as error:
+        return error
+
+
+def line_records(text: Text) -> Iterator[Record]:
+    first = 1
+    for lines in text.blocks():
+        try:
+            yield from enumerate(list(map(decode_json, lines)), first)
+        except JSON_ERRORS:
+            yield from ((n, _parsed(line)) for n, line in enumerate(lines, first) if line.strip())
+        first += len(lines)
+
+
+def event_records(text: Text) -> Iterator[Record]:
+    """The lines may be server-sent events. One that is not JSON becomes `{event, payload}`."""
     kind = ""
     for number, line in enumerate(text.lines(), 1):
-        if events and line.startswith("event:"):
+        if line.startswith("event:"):
             kind = line.removeprefix("event:").strip()
-        elif events and kind and line.startswith("data:") and not line[5:].lstrip().startswith("{"):
+        elif kind and line.startswith("data:") and not line[5:].lstrip().startswith("{"):
             yield number, {"event": kind, "payload": line[5:].strip()}
-        elif line.strip() and not (events and line.startswith(_NO_DATA)):
-            try:
-                yield number, parse_json(line.removeprefix("data:") if events else line)
-            except InputError as error:
-                yield number, error
+        elif line.strip() and not line.startswith(_NO_DATA):
+            yield number, _parsed(line.removeprefix("data:"))
 
 
 class _StrictJson:
