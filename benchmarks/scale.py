@@ -10,9 +10,11 @@ import random
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from itertools import islice
 from pathlib import Path
+from typing import Any
 
 import openpyxl
 import psutil
@@ -118,27 +120,51 @@ def gigabyte(server: Server) -> None:
                 )
 
 
+def _features(client: nbstream.Client, size: int, folder: str) -> dict[str, Callable[[], Any]]:
+    """Calls that build on one another, on a model of `size` texts and as many classified ones."""
+    rows = endless()
+    (texts, labels), (posts, verdicts) = take(rows, size), take(rows, size)
+    ids = [f"post{number}" for number in range(size)]
+    tags = [{"author": f"user{number // 20}", "forum": f"f{number % 7}"} for number in range(size)]
+    return {
+        "`learn` with tags": lambda: client.learn(texts, labels, range(size), tags=tags, by="a"),
+        "`thresholds`": lambda: client.thresholds({"0": 0.4}),
+        "`classify` with tags": lambda: client.classify(posts, ids, tags=tags),
+        "`classify --explain`": lambda: client.classify(posts, explain=True),
+        "`stats`": client.stats,
+        "`review`": client.review,
+        "`trends` per tag": lambda: client.trends(per="forum"),
+        "one late label": lambda: client.learn([None], verdicts[:1], ids[:1], by="b"),
+        "`forget` one author": lambda: client.forget(tag={"author": "user3"}),
+        "all late labels": lambda: client.learn(
+            [None] * (size - 100), verdicts[100:], ids[100:], by="b"
+        ),
+        "`undo` those": lambda: client.undo(by="b"),
+        "`texts --suspect`": lambda: list(client.texts(suspect=True, limit=100)),
+        "`inspect`": client.inspect,
+        "`check`": client.check,
+        "`export`": lambda: client.export_file(f"{folder}/model"),
+        "`import`": lambda: client.import_file(f"{folder}/model", replace=True),
+        "`rebuild`": client.rebuild,
+        "`rename`": lambda: client.rename("1", "one"),
+        "`evaluate`, 10 folds": lambda: nbstream.evaluate(texts, labels),
+        "`forget` all": lambda: client.forget(range(size)),
+    }
+
+
 def commands(server: Server) -> None:
-    nbstream.evaluate(*take(endless(), 100), folds=2)  # loads the kernels
+    nbstream.evaluate(*take(endless(), 100), folds=2)  # This loads the kernels.
+    took = defaultdict(list)
     for size in (1000, 100_000):
-        texts, labels = take(endless(), size)
         with (
             Workers(server.url, 1),
             scratch_model(server.url) as client,
             tempfile.TemporaryDirectory() as folder,
         ):
-            client.learn(texts, labels, range(size))
-            for name, work in {
-                "classify with `explain`": lambda: client.classify(texts, explain=True),
-                "inspect": client.inspect,
-                "check": client.check,
-                "export": lambda: client.export_file(f"{folder}/model"),
-                "import": lambda: client.import_file(f"{folder}/model", replace=True),
-                "rebuild": client.rebuild,
-                "evaluate": lambda: nbstream.evaluate(texts, labels),
-                "forget": lambda: client.forget(range(size)),
-            }.items():
-                report(f"{name}, {size:,} texts", f"{seconds(work):.2f} s")
+            for name, work in _features(client, size, folder).items():
+                took[name].append(f"{seconds(work):.2f}")
+    for name, figures in took.items():
+        report(name, " | ".join(figures))
 
 
 def _write_every_format(folder: Path, rows: list[tuple[str, str]]) -> None:
