@@ -138,7 +138,7 @@ class Client(CuratingClient):
         given = (
             columns.column(texts, "texts"),
             columns.optional(ids, "ids"),
-            columns.tag_notes(tags),
+            columns.tag_rows(tags),
         )
         predictions = sending.classify_columns(self._submitter, *given, explain=explain)
         predictions.row_names = texts.index if hasattr(texts, "iloc") else ()  # type: ignore[attr-defined]

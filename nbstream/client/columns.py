@@ -7,7 +7,7 @@ from typing import Any
 
 from nbstream.core.errors import Failure, InputError, RowError
 from nbstream.core.labels import Labels, is_list
-from nbstream.core.notes import NO_NOTES, Notes, clean_tags, short_string
+from nbstream.core.notes import NO_NOTES, Notes, are_clean_tags, clean_tags, short_string
 from nbstream.core.observer import Observer
 from nbstream.core.rows import (
     MAX_TEXT_LENGTH,
@@ -91,8 +91,11 @@ def _tagged(tags: Any) -> Notes:
     return Notes(tags=cleaned) if (cleaned := clean_tags(tags)) else NO_NOTES
 
 
-def tag_notes(tags: Any) -> list[Notes]:
-    return _cleaned(_tagged, list(tag_rows(tags) or ()), 0)
+def _tag_notes(tags: list[Any], first: int) -> list[Notes]:
+    """`first` is the position of the first of these texts."""
+    if are_clean_tags(tags):
+        return list(map(Notes, repeat(""), map(dict, tags)))
+    return _cleaned(_tagged, tags, first)
 
 
 def _several(label: Any) -> Any:
@@ -114,9 +117,13 @@ def labelled_rows(
         return row
 
     def make_plain(positions: Iterable[int], *part: list[Any]) -> list[Row] | None:
-        if "tags" in names or not set(map(type, part[1])) <= _SCALARS:
+        own = dict(zip(names, part[2:], strict=True))
+        if not set(map(type, part[1])) <= _SCALARS or not are_clean_tags(own.get("tags", ())):
             return None
-        return plain_rows(positions, part[0], part[1], part[2] if names else (), notes=shared)
+        rows = plain_rows(positions, part[0], part[1], own.get("id", ()), notes=shared)
+        for row, own_tags in zip(rows or (), own.get("tags", ()), strict=False):
+            row.notes = Notes(shared.by, dict(own_tags))
+        return rows
 
     given = [
         column(texts, "texts"),
@@ -170,23 +177,38 @@ def _joined(values: list[Any], first: int) -> Texts:
     return Texts.of(_cleaned(clean_text, values, first))
 
 
-def text_batches(
-    texts: Iterable[Any], ids: Iterable[Any] | None, size: int, characters: int
-) -> Iterator[tuple[Texts, list[Any]]]:
-    """(texts, ids) of each batch to classify. No object is made per text: this is the hot path."""
-    text_source = iter(texts)
-    id_source = iter(() if ids is None else ids)
-    first, wanted = 0, min(size, 256)
-    while values := list(islice(text_source, wanted)):
-        part = _joined(values, first)
-        given = list(islice(id_source, len(part)))
-        part_ids = plain_ids(given) or _cleaned(clean_id, given, first)
-        if ids is not None and len(part_ids) < len(part):
+def _beside(values: Iterable[Any] | None) -> Callable[[int], list[Any]]:
+    """Takes so many more values of an optional column. Asking for 0 says that the texts have ended."""
+    source = iter(() if values is None else values)
+
+    def take(count: int) -> list[Any]:
+        taken = list(islice(source, count or 1))
+        if values is not None and len(taken) != count:
             raise InputError(UNEQUAL)
+        return taken
+
+    return take
+
+
+def text_batches(
+    texts: Iterable[Any],
+    ids: Iterable[Any] | None,
+    tags: Iterable[Any] | None,
+    size: int,
+    characters: int,
+) -> Iterator[tuple[Texts, list[Any], list[Notes]]]:
+    """The texts, ids and notes of each batch to classify. This is the hot path, so it makes no rows."""
+    source, take_ids, take_tags = iter(texts), _beside(ids), _beside(tags)
+    first, wanted = 0, min(size, 256)
+    while values := list(islice(source, wanted)):
+        part, given = _joined(values, first), take_ids(len(values))
+        own_ids = plain_ids(given) or _cleaned(clean_id, given, first)
+        notes = _tag_notes(take_tags(len(values)), first)
         wanted = max(1, min(size, len(part) * characters // (2 * len(part.utf8) + 1)))
         step = wanted if len(part.utf8) > characters else len(part)
         for start in range(0, len(part), step):
-            yield part[start : start + step], part_ids[start : start + step]
+            own = slice(start, start + step)
+            yield part[own], own_ids[own], notes[own]
         first += len(part)
-    if list(islice(id_source, 1)):
-        raise InputError(UNEQUAL)
+    take_ids(0)
+    take_tags(0)

@@ -24,6 +24,7 @@ from nbstream.engine.warm_up import warm_up
 from nbstream.model import metrics
 from nbstream.model.clues import Tags
 from nbstream.model.cuts import Scored, clean_targets, predicted_labels
+from nbstream.model.held_out import truth_of
 from nbstream.model.offline import train
 from nbstream.text.fingerprint import fingerprints
 from nbstream.text.tokens import Tokeniser
@@ -81,8 +82,7 @@ class _Own:
         self._seed = seed
         self.tokeniser = Tokeniser(settings)
         classes = sorted({each for label in set(labels) for each in labels_in(label)})
-        rows = {label: np.isin(classes, labels_in(label)) for label in set(labels)}
-        truth = np.array([rows[label] for label in labels])
+        truth = truth_of(classes, labels)
         self.scored = Scored(
             classes,
             np.zeros(truth.shape, np.float32),
@@ -107,8 +107,8 @@ class _Own:
 
 def _targets(given: Mapping[Any, float] | None, names: Mapping[str, str]) -> dict[str, float]:
     wanted = {label_key(label): target for label, target in clean_targets(given or {}).items()}
-    for label in wanted.keys() - names.keys():
-        raise InputError(f"no text has the label {label!r}")
+    if unknown := wanted.keys() - names.keys():
+        raise InputError(f"no text has the label {min(unknown)!r}")
     return wanted or dict.fromkeys(names, defaults.PRECISION)
 
 

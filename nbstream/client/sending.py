@@ -4,12 +4,12 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
 
-from nbstream.client.columns import UNEQUAL, text_batches
+from nbstream.client.columns import text_batches
 from nbstream.client.in_flight import InFlight
 from nbstream.client.pacing import Pacer
 from nbstream.client.predictions import Predictions
 from nbstream.client.submitter import Submitter
-from nbstream.core.errors import Failure, InputError, RowError
+from nbstream.core.errors import Failure, RowError
 from nbstream.core.notes import Notes
 from nbstream.core.observer import Observer
 from nbstream.core.rows import Row
@@ -116,37 +116,30 @@ def classify_columns(
     submitter: Submitter,
     texts: Iterable[Any],
     ids: Iterable[Any] | None,
-    notes: list[Notes],
+    tags: Iterable[Any] | None,
     *,
     explain: bool,
 ) -> Predictions:
     sizes = submitter.sizes(texts)
-    replies = list[wire.Reply]()
-    all_ids = list[str | None]()
     in_flight = InFlight(submitter, "classify", sizes.labels)
-    failures = list[Failure]()
+    replies, failures = list[wire.Reply](), list[Failure]()
+    all_ids, all_notes = list[str | None](), list[Notes]()
     sent = 0
 
     def gather(first: int, more: list[wire.Reply]) -> None:
         replies.extend(more)
         failures.extend(Failure(first + row, why) for r in more for row, why in r.failures.items())
 
-    for part, part_ids in text_batches(
-        texts, ids, sizes.explain if explain else sizes.classify, sizes.characters
-    ):
-        own = notes[sent : sent + len(part)]
-        if notes and len(own) < len(part):
-            raise InputError(UNEQUAL)
-        batch = wire.Batch(
-            part, ids=part_ids if any(part_ids) else [], notes=wire.shortened(own), explain=explain
-        )
+    size = sizes.explain if explain else sizes.classify
+    for part, own_ids, notes in text_batches(texts, ids, tags, size, sizes.characters):
+        named = own_ids if any(own_ids) else []
+        batch = wire.Batch(part, ids=named, notes=wire.shortened(notes), explain=explain)
         in_flight.send(batch, partial(gather, sent))
-        all_ids += part_ids
+        all_ids += own_ids
+        all_notes += notes
         sent += len(part)
     in_flight.land()
-    if len(notes) > sent:
-        raise InputError(UNEQUAL)
-    predictions = Predictions(replies, all_ids, (), wire.tags_in(notes))
+    predictions = Predictions(replies, all_ids, (), wire.tags_in(all_notes))
     if failures:
         raise RowError(failures, predictions)
     return predictions

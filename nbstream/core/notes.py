@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, date, datetime
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
+from itertools import chain
 from typing import Any
 
 import msgspec
@@ -81,6 +82,21 @@ def clean_tags(tags: Any) -> dict[str, str] | None:
         for name, value in tags.items()
         if (text := short_string(value, "tag"))
     } or None
+
+
+def are_clean_tags(column: Sequence[Any]) -> bool:
+    """Whether `clean_tags` would change none of these. Asking is far quicker than cleaning each."""
+    if not set(map(type, column)) <= {dict} or not all(0 < len(own) <= MAX_TAGS for own in column):
+        return False
+    values = list(chain.from_iterable(map(dict.values, column)))
+    if not set(map(type, values)) <= {str}:
+        return False
+    try:
+        return all(_tag_name(name) == name for name in set().union(*column)) and all(
+            value and short_string(value, "tag") == value for value in set(values)
+        )
+    except InputError:
+        return False
 
 
 def tags_from_pairs(pairs: Sequence[str]) -> dict[str, str] | None:

@@ -10,7 +10,7 @@ from nbstream.engine.replica import Replica
 from nbstream.model.clues import names_of
 from nbstream.model.fitting import LATEST_TEXTS
 from nbstream.model.tally import Tally
-from nbstream.store import commands, log, wire
+from nbstream.store import commands, log, writes
 from nbstream.store.commit import Commit
 from nbstream.store.lease import Lease
 from nbstream.store.ledger import Entry, tags_of
@@ -80,9 +80,9 @@ class LedgerChange:
             for label in members(own)
         }
         prints, copies = count_copies(self._tally.fingerprints, signs)
-        self.books = wire.Bookkeeping(
+        self.books = writes.Bookkeeping(
             labels={
-                label: wire.LabelTotals(names.get(label, label), *own, firsts.get(label, 0))
+                label: writes.LabelTotals(names.get(label, label), *own, firsts.get(label, 0))
                 for label, own in self._tally.labels.items()
             },
             fingerprints=prints,
@@ -98,7 +98,7 @@ class LedgerChange:
         clues = self._replica.model.settings.clues
         return not clues or names_of(clues, old.notes.tags) == names_of(clues, new.notes.tags)
 
-    def _ledger_commands(self) -> list[wire.Command]:
+    def _ledger_commands(self) -> list[writes.Command]:
         model, before = self._replica.model, self._before
         gone = [identifier for identifier, new in self._after.items() if new is None]
         kept = (
@@ -106,7 +106,7 @@ class LedgerChange:
             if before or model.settings.keep_last
             else self.added
         )
-        found: list[wire.Command] = []
+        found: list[writes.Command] = []
         # A duplicate is written too, since it makes its text recent again.
         if model.settings.keep_last:
             found += commands.setting_ages(model.generation, kept, gone)
@@ -131,14 +131,12 @@ class LedgerChange:
                 continue
             for entry, sign in ((old, -1), (last, 1)):
                 if entry and entry.predicted:
-                    counters.update(feedback=sign, agreed=sign * (entry.predicted == entry.label))
+                    counters["feedback"] += sign
+                    counters["agreed"] += sign * (entry.predicted == entry.label)
             if not self._counts_alike(old, last):
                 self.books.retracted += [old.arrival] if old else []
-                counters["skew"] += (
-                    sum(1_000_000 // (1 + texts.get(label, 0)) for label in members(new.label))
-                    if new and new.chosen
-                    else 0
-                )
+                for label in members(new.label) if new and new.chosen else ():
+                    counters["skew"] += 1_000_000 // (1 + texts.get(label, 0))
         self.books.counters = {**counters, "retracted": len(self.books.retracted)}
 
     def begin_commit(self, lease: Lease) -> Commit:

@@ -10,7 +10,7 @@ from nbstream.engine.replica import Replica
 from nbstream.engine.steps import Rows, work_through
 from nbstream.engine.tallying import tallies
 from nbstream.model.clues import Tags
-from nbstream.store import models, wire
+from nbstream.store import models, wire, writes
 from nbstream.store.lease import Lease
 
 NO_WORDS = "the text has no words"
@@ -57,7 +57,7 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
         texts, ids = batch.texts[chosen], batch.ids[chosen]
         notes = batch.each_notes()[chosen] if batch.notes else []
         tags = wire.tags_in(notes)
-        wanted = wire.ToRemember(seconds=replica.model.settings.remember_seconds)
+        wanted = writes.ToRemember(seconds=replica.model.settings.remember_seconds)
         if batch.inspect:
             reply = wire.Reply(inspection=inspect(replica, texts, batch.inspect).model_dump_json())
         else:
@@ -81,6 +81,6 @@ def classify_batch(lease: Lease, find_replica: Callable[[], Replica]) -> None:
             failures, size=len(rows), reasons=dict.fromkeys(range(len(rows)), reason)
         )
         kept = {} if lease.batch.inspect else failures
-        lease.answer(rows, reply, wire.ToRemember(), keep_failed=kept, last=last)
+        lease.answer(rows, reply, writes.ToRemember(), keep_failed=kept, last=last)
 
     work_through(lease, lambda rows: [rows], attempt, give_up)

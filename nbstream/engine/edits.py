@@ -21,7 +21,8 @@ def _inherited(notes: Notes, text: str, *known: Entry | Remembered | None) -> No
     for own in filter(None, known):
         tags, time = tags | (own.notes.tags or {}), own.notes.time or time
         version = own.notes.version or version if own.text == text else version
-    version = notes.version if notes.version not in ("", text_id(text)) else version
+    if notes.version and notes.version != text_id(text):
+        version = notes.version
     return Notes(notes.by, tags | (notes.tags or {}) or None, notes.time or time, version)
 
 

@@ -9,7 +9,7 @@ from nbstream.store import outcomes, traffic
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model
 from nbstream.store.outcomes import Outcome
-from nbstream.store.wire import Command
+from nbstream.store.writes import Command
 
 _FEWEST_JUDGED, _MOST_JUDGED = 100, 300
 _FEWEST_CORRECTIONS = 10

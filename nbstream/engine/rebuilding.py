@@ -9,7 +9,17 @@ from nbstream.engine import history, refit
 from nbstream.engine.change import Entries, LedgerChange
 from nbstream.engine.replica import Replica
 from nbstream.engine.steps import is_interruption, log_error
-from nbstream.store import commands, ledger, limits, models, rebuilds, room, thresholds, wire
+from nbstream.store import (
+    commands,
+    ledger,
+    limits,
+    models,
+    rebuilds,
+    room,
+    thresholds,
+    wire,
+    writes,
+)
 from nbstream.store.errors import RestartedError, reason_of
 from nbstream.store.hashes import Cursor, TooMuchTextError
 from nbstream.store.lease import Lease
@@ -89,7 +99,9 @@ class Rebuilding:
         replica.catch_up()
         return replica
 
-    def _write(self, wanted: Entries, names: Mapping[str, str], noting: list[wire.Command]) -> None:
+    def _write(
+        self, wanted: Entries, names: Mapping[str, str], noting: list[writes.Command]
+    ) -> None:
         """Give these ids the `wanted` entries in the new generation, in one step with the `noting`."""
         self._give_way()
         lease, replica = self._lease, self._replica()

@@ -17,7 +17,7 @@ from nbstream.model.cuts import Scored
 from nbstream.model.held_out import scored
 from nbstream.model.shares import correction_of
 from nbstream.model.tally import SomeCounts
-from nbstream.store import fits, log, wire
+from nbstream.store import fits, log, wire, writes
 from nbstream.store.fits import Fit, Progress
 from nbstream.store.lease import Lease, LeaseLostError
 
@@ -80,7 +80,7 @@ def is_stale(replica: Replica, *, thrifty: bool = False) -> bool:
     return _is_stale(replica, replica.progress, replica.surprise, thrifty=thrifty)
 
 
-def may_be_stale_after(replica: Replica, books: wire.Bookkeeping, surprise: Surprise) -> bool:
+def may_be_stale_after(replica: Replica, books: writes.Bookkeeping, surprise: Surprise) -> bool:
     """Whether a step that is about to be committed could call for a refit."""
     texts = replica.classifier.texts
     if any(

@@ -13,7 +13,7 @@ from nbstream.core.rows import text_id
 from nbstream.engine.replica import Replica
 from nbstream.model.cuts import predicted_labels, said
 from nbstream.model.fairness import Profile
-from nbstream.store import blocks, limits, review_list, wire
+from nbstream.store import blocks, limits, review_list, wire, writes
 from nbstream.store.blocks import Classified
 from nbstream.store.remembered import Remembered
 from nbstream.store.traffic import Traffic
@@ -88,7 +88,7 @@ def _to_review(
     return unsure[doubt[unsure] < np.inf].tolist(), [row for row in audit if row not in wordless]
 
 
-def _picks(given: Classified, rows: list[int], priorities: Array) -> Iterator[wire.Pick]:
+def _picks(given: Classified, rows: list[int], priorities: Array) -> Iterator[writes.Pick]:
     for row, priority in zip(rows, priorities.tolist(), strict=True):
         if len(text := given.texts[row]) <= _LONGEST_TO_REVIEW:
             label = given.labels[given.places[row]]
@@ -96,17 +96,17 @@ def _picks(given: Classified, rows: list[int], priorities: Array) -> Iterator[wi
             own = Remembered(
                 given.numbers.item(row), label, given.confidences.item(row), text, notes
             )
-            yield wire.Pick(
+            yield writes.Pick(
                 (given.ids[row] if given.ids else None) or text_id(text), own.encode(), priority
             )
 
 
 def to_remember(
     replica: Replica, first_row: int, rows: wire.Batch, reply: wire.Reply, wordless: set[int]
-) -> wire.ToRemember:
+) -> writes.ToRemember:
     """`rows` are those of one step, and are numbered from `first_row`."""
     settings = replica.model.settings
-    wanted = wire.ToRemember(seconds=settings.remember_seconds, cap=settings.remember_mb * 2**20)
+    wanted = writes.ToRemember(seconds=settings.remember_seconds, cap=settings.remember_mb * 2**20)
     if limit := replica.connection.memory().limit:
         wanted.cap = min(wanted.cap, limits.REMEMBERED_SHARE * limit)
     if not wanted.seconds:

@@ -13,7 +13,7 @@ from nbstream.store.errors import RestartedError
 from nbstream.store.fits import Fit, Progress
 from nbstream.store.lease import LeaseLostError
 from nbstream.store.models import Model
-from nbstream.store.wire import LabelTotals
+from nbstream.store.writes import LabelTotals
 from nbstream.text.tokens import Tokeniser
 
 _PAGES_BETWEEN_LOG_READS = 20

@@ -10,7 +10,7 @@ from nbstream.model.cuts import predicted_labels
 from nbstream.model.held_out import truth_of
 from nbstream.store.ledger import tags_of
 from nbstream.store.outcomes import Outcome
-from nbstream.store.wire import NewOutcome
+from nbstream.store.writes import NewOutcome
 from nbstream.text.fingerprint import copy_fields, in_holdout
 
 _MOST_WATCHED = 100
@@ -59,7 +59,7 @@ class Scoring:
             outcome = Outcome(entry.arrival, predicted, actual=entry.label, time=now)
             found.append(NewOutcome(field, entry.arrival, outcome.encode(), is_audit=False))
         if several:  # Each label is a decision of its own, between no and yes.
-            truth = truth_of(classifier, [entry.label for entry in self._watched])[:, 1:]
+            truth = truth_of(classifier.labels, [entry.label for entry in self._watched])[:, 1:]
             return found, Surprise.of(
                 np.column_stack([1 - watched.ravel(), watched.ravel()]),
                 truth.ravel().astype(int).tolist(),

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress, repeat
 
 import numpy as np
 
@@ -10,31 +10,33 @@ from nbstream.core.jit import Array
 from nbstream.core.notes import MAX_TAGS, Notes
 from nbstream.engine.replica import Replica
 from nbstream.model.cuts import said
-from nbstream.store import trends, wire
+from nbstream.store import trends, wire, writes
 
 MOST_VALUES = 100  # So many of a tag's values are counted apart.
 #: This many are kept for minutes and as many for hours, where a cell has one for each label.
 _COUNTERS_KEPT = 60_000
 
 
-def _groups(replica: Replica, notes: Sequence[Notes]) -> Iterator[list[str | None]]:
+def _groups(replica: Replica, notes: Sequence[Notes]) -> Iterator[Sequence[str | None]]:
     """One group for all, and then for each tag, each text's group.
 
     The commonest values get the free places.
     """
     yield [""]
-    seen = Counter(item for own in notes for item in (own.tags or {}).items())
-    known = trends.groups(replica.connection, replica.model.name) if seen else set()
+    tags = [own.tags or {} for own in notes]
+    names = Counter(chain.from_iterable(tags))
+    known = trends.groups(replica.connection, replica.model.name) if names else set()
     taken = Counter(group.partition("=")[0] for group in known)
-    group_of = {}
-    for (tag, value), _ in seen.most_common():
+    for tag, _ in names.most_common():
         if tag in taken or len(taken) < MAX_TAGS:
-            if (group := f"{tag}={value}") not in known:
-                group = group if taken[tag] < MOST_VALUES else f"{tag}={trends.OTHER}"
-                taken[tag] += 1
-            group_of[tag, value] = group
-    for tag in {tag for tag, _ in group_of}:
-        yield [group_of.get((tag, (own.tags or {}).get(tag, ""))) for own in notes]
+            values = list(map(dict.get, tags, repeat(tag)))
+            group_of: dict[str | None, str] = {}
+            for value, _ in Counter(filter(None, values)).most_common():
+                if (group := f"{tag}={value}") not in known:
+                    group = group if taken[tag] < MOST_VALUES else f"{tag}={trends.OTHER}"
+                    taken[tag] += 1
+                group_of[value] = group
+            yield list(map(group_of.get, values))
 
 
 def _summed(periods: Array, owners: Array, columns: Array) -> tuple[Array, Array, Array]:
@@ -46,7 +48,7 @@ def _summed(periods: Array, owners: Array, columns: Array) -> tuple[Array, Array
     return periods[firsts], owners[firsts], np.array([np.bincount(places, row) for row in columns])
 
 
-def _cells(replica: Replica, names: list[str], fields: list[str], sums: Array) -> list[wire.Cell]:
+def _cells(replica: Replica, names: list[str], fields: list[str], sums: Array) -> list[writes.Cell]:
     """A column of `sums` holds a cell's texts, and then its predictions and probabilities by label."""
     sizes, predicted, chances = np.split(sums.T, [1, 1 + len(names)], axis=1)
     corrected = replica.fit.correction.texts(replica.classifier.classes, chances, sizes)
@@ -54,19 +56,23 @@ def _cells(replica: Replica, names: list[str], fields: list[str], sums: Array) -
         fields, sizes.tolist(), predicted.astype(int).tolist(), corrected.tolist(), strict=True
     )
     return [
-        wire.Cell(field, int(size), dict(zip(names, zip(counts, texts, strict=True), strict=True)))
+        writes.Cell(
+            field, int(size), dict(zip(names, zip(counts, texts, strict=True), strict=True))
+        )
         for field, [size], counts, texts in each
     ]
 
 
 def tallies(
     replica: Replica, reply: wire.Reply, notes: Sequence[Notes], counted: Array
-) -> wire.Tallies:
+) -> writes.Tallies:
     """`counted` says which texts count toward the trends."""
     matrix, names = reply.probabilities(), reply.classes
     flags = said(matrix, multi_label=reply.multi_label)
     totals = (np.ones(len(flags), np.float32) @ flags).astype(int).tolist()
-    found = wire.Tallies({name: count for name, count in zip(names, totals, strict=True) if count})
+    found = writes.Tallies(
+        {name: count for name, count in zip(names, totals, strict=True) if count}
+    )
     counted[list(reply.reasons)] = False
     if not (names and counted.any()):
         return found
@@ -81,7 +87,7 @@ def tallies(
     for groups in _groups(replica, notes):
         numbers = {group: number for number, group in enumerate(dict.fromkeys(groups))}
         found.groups += filter(None, numbers)
-        owners = np.broadcast_to([numbers[own] for own in groups], len(minutes))
+        owners = np.broadcast_to(list(map(numbers.__getitem__, groups)), len(minutes))
         named = list(numbers)
         by_minute = _summed(minutes, owners, columns)
         by_hour = _summed(by_minute[0] // 60 * 60, *by_minute[1:])

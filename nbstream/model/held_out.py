@@ -73,12 +73,10 @@ def sample_size(classifier: Classifier) -> int:
     return max(1, min(_MAX_SAMPLE, _MAX_CELLS // len(classifier.labels), _MAX_WORDS // mean_words))
 
 
-def truth_of(classifier: Classifier, labels: Sequence[str]) -> Array:
-    """Texts x the classifier's labels."""
-    rows = {label: np.isin(classifier.labels, members(label)) for label in set(labels)}
-    return np.array([rows[label] for label in labels], np.bool_).reshape(
-        len(labels), len(classifier.labels)
-    )
+def truth_of(known: Sequence[str], labels: Sequence[str]) -> Array:
+    """Texts x `known` labels, from each text's label or set of them."""
+    rows = {label: np.isin(known, members(label)) for label in set(labels)}
+    return np.array([rows[label] for label in labels], np.bool_).reshape(len(labels), len(known))
 
 
 def _textbook_scores(classifier: Classifier, features: Features, own: Array) -> Array:
@@ -102,7 +100,7 @@ def _textbook_scores(classifier: Classifier, features: Features, own: Array) -> 
 
 def hold_out(classifier: Classifier, sample: Sample, give_way: GiveWay = lambda: None) -> HeldOut:
     """Weigh each text without its own counts and its copies'."""
-    truth = truth_of(classifier, sample.labels)
+    truth = truth_of(classifier.labels, sample.labels)
     copies = np.array(sample.copies, np.int64)
     # Leaving out a label's only text would teach that evidence misleads.
     usable = np.flatnonzero((truth * list(classifier.texts.values())).max(axis=1) > copies)

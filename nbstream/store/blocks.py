@@ -8,7 +8,7 @@ import numpy as np
 
 from nbstream.core.jit import Array, kernel
 from nbstream.core.notes import Notes
-from nbstream.store import wire
+from nbstream.store import writes
 from nbstream.store.limits import INDEX_BUCKETS
 from nbstream.store.remembered import (
     BLOCK_HEAD,
@@ -96,16 +96,18 @@ def _records(given: Classified, ids: Sequence[bytes]) -> tuple[Array, Array]:
     return out, bounds
 
 
-def pack(given: Classified, firsts: Sequence[int] = ()) -> wire.NewBlocks:
+def pack(given: Classified, firsts: Sequence[int] = ()) -> writes.NewBlocks:
     """`firsts` are the places at which blocks begin, if that is not to be every so many texts."""
     ids = list(map(str.encode, given.ids))
     records, bounds = _records(given, ids)
     edges = np.array([*(firsts or range(0, len(ids), TEXTS_PER_BLOCK)), len(ids)])
-    new = wire.NewBlocks()
+    new = writes.NewBlocks()
     for first, end in pairwise(edges.tolist()):
         block = BLOCK_HEAD.pack(end - first) + records[bounds[first] : bounds[end]].data
         size = int(_ALLOCATED * len(block)) + _BYTES_PER_BLOCK + _BYTES_PER_TEXT * (end - first)
-        new.blocks.append(wire.Block(given.numbers.item(first), given.numbers.item(end - 1), size))
+        new.blocks.append(
+            writes.Block(given.numbers.item(first), given.numbers.item(end - 1), size)
+        )
         new.payloads.append(block)
 
     index = np.empty(len(ids), INDEX_ENTRY)

@@ -11,7 +11,7 @@ from nbstream.core.jit import Array, kernel, unsigned
 from nbstream.model.tally import NamedCounts
 from nbstream.store import keys
 from nbstream.store.ledger import LATEST_KEPT, Entry
-from nbstream.store.wire import Command
+from nbstream.store.writes import Command
 from nbstream.text.names import NAME_END
 
 _pack: Callable[[Any], bytes] = hiredis.pack_command

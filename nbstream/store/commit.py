@@ -11,7 +11,7 @@ from typing import Any, Self
 import hiredis
 import redis
 
-from nbstream.store import wire
+from nbstream.store import wire, writes
 from nbstream.store.connection import Connection
 from nbstream.store.errors import CONNECTION_ERRORS
 from nbstream.store.scripts import Script
@@ -27,13 +27,13 @@ class Commit:
     """
 
     def __init__(
-        self, connection: Connection, expected: wire.CommitPrecondition, watched: Sequence[str]
+        self, connection: Connection, expected: writes.CommitPrecondition, watched: Sequence[str]
     ) -> None:
         """With keys to watch, it is a transaction. They must be all that `may_commit` depends on."""
         self._connection = connection
         self._expected = wire.pack(expected)
         self._watched = watched
-        self.bookkeeping = wire.Bookkeeping()
+        self.bookkeeping = writes.Bookkeeping()
         self.settled: list[str] = []
         self._commands: list[bytes] = []
         self._link: Any = None

@@ -44,7 +44,7 @@ class Fit(msgspec.Struct):
 
 
 def encode(**fields: Fit | Surprise) -> list[str]:
-    """Fields and values for `wire.Bookkeeping.state`. The fields are `fit` and `surprise`."""
+    """Fields and values for `writes.Bookkeeping.state`. The fields are `fit` and `surprise`."""
     return [
         part
         for name, value in fields.items()

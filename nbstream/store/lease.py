@@ -9,7 +9,7 @@ import msgspec
 
 from nbstream.core.reports import FailedRow
 from nbstream.core.rows import QueueName
-from nbstream.store import failed, keys, limits, migrations, wire
+from nbstream.store import failed, keys, limits, migrations, wire, writes
 from nbstream.store.commit import Commit
 from nbstream.store.connection import Connection
 from nbstream.store.errors import OutOfMemoryError
@@ -132,8 +132,8 @@ class Lease:
         self.tip, *others = rest
         return Turn(verdict == b"go", *map(bool, others))
 
-    def precondition(self, generation: str = "", tip: bytes = b"") -> wire.CommitPrecondition:
-        return wire.CommitPrecondition(
+    def precondition(self, generation: str = "", tip: bytes = b"") -> writes.CommitPrecondition:
+        return writes.CommitPrecondition(
             self.id, self._step, generation or self.generation, tip.decode()
         )
 
@@ -147,7 +147,7 @@ class Lease:
         self,
         rows: Sequence[int],
         reply: wire.Reply,
-        wanted: wire.ToRemember,
+        wanted: writes.ToRemember,
         *,
         keep_failed: Mapping[int, str],
         last: bool,
@@ -181,7 +181,7 @@ class Lease:
         done = self._done.copy()
         for row in () if last else rows:
             done[row] = _DONE
-        step = wire.Step(
+        step = writes.Step(
             batch=self.id,
             step=self._step,
             rows=0 if reply.inspection else len(rows) - len(reply.failures),

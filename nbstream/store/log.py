@@ -10,7 +10,7 @@ import numpy as np
 from nbstream.core.jit import Array
 from nbstream.model.blend import Surprise
 from nbstream.model.tally import NamedCounts, PairCounts, SomeCounts
-from nbstream.store import fits, keys, models, wire
+from nbstream.store import fits, keys, models, wire, writes
 from nbstream.store.commands import packed
 from nbstream.store.commit import Commit
 from nbstream.store.connection import Connection
@@ -45,7 +45,7 @@ class Head(NamedTuple):
 
     now: float
     end: Place
-    labels: dict[str, wire.LabelTotals]
+    labels: dict[str, writes.LabelTotals]
     progress: fits.Progress
     fit: fits.Fit
     surprise: Surprise

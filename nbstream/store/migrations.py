@@ -14,7 +14,7 @@ import numpy as np
 from nbstream.core.errors import ModelError
 from nbstream.core.settings import Settings
 from nbstream.model.rolling import UNNAMED
-from nbstream.store import hashes, keys, models, rebuilds, wire
+from nbstream.store import hashes, keys, models, rebuilds, wire, writes
 from nbstream.store.connection import Connection
 from nbstream.store.errors import OutOfMemoryError
 from nbstream.store.limits import FORMAT_VERSION
@@ -135,7 +135,7 @@ def _move_remembered(connection: Connection, model: str, chunks: list[bytes]) ->
             firsts.append(len(texts))
             expiries.append(expires)
             texts += sorted(found, key=lambda named: named[1].number)
-    new = blocks.pack(blocks.Classified.of(texts), firsts) if texts else wire.NewBlocks()
+    new = blocks.pack(blocks.Classified.of(texts), firsts) if texts else writes.NewBlocks()
     packed = map(wire.pack, (moved, expiries, new.described()))
     _old_remembered(connection, model, chunks[0], len(chunks), *packed, *new.payloads)
 

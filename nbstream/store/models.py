@@ -15,7 +15,7 @@ from nbstream.store import keys
 from nbstream.store.connection import Connection
 from nbstream.store.limits import FORMAT_VERSION
 from nbstream.store.scripts import Script
-from nbstream.store.wire import LabelTotals
+from nbstream.store.writes import LabelTotals
 from nbstream.text.version import TOKENISER_VERSION
 
 _NAMES_SUGGESTED = 10

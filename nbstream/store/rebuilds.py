@@ -9,7 +9,7 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from nbstream.core.settings import Settings
-from nbstream.store import hashes, keys, ledger, models, wire
+from nbstream.store import hashes, keys, ledger, models, wire, writes
 from nbstream.store.connection import Connection
 from nbstream.store.hashes import Cursor
 from nbstream.store.ledger import Entry
@@ -100,15 +100,15 @@ def behind(connection: Connection, model: str, count: int) -> list[str]:
     ]
 
 
-def noting_copied(model: str, cursor: Cursor) -> list[wire.Command]:
+def noting_copied(model: str, cursor: Cursor) -> list[writes.Command]:
     return [("HSET", keys.rebuild(model), ["cursor", json.dumps(cursor)])]
 
 
-def noting_caught_up(model: str, ids: Sequence[str]) -> list[wire.Command]:
+def noting_caught_up(model: str, ids: Sequence[str]) -> list[writes.Command]:
     return [("SREM", keys.rebuild_behind(model), ids)]
 
 
-def switch(connection: Connection, expected: wire.CommitPrecondition, settings: Settings) -> None:
+def switch(connection: Connection, expected: writes.CommitPrecondition, settings: Settings) -> None:
     _switch(connection, wire.pack(expected), settings.remember_seconds)
 
 

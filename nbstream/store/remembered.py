@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.rows import text_id
-from nbstream.store import hashes, keys, wire
+from nbstream.store import hashes, keys, wire, writes
 from nbstream.store.connection import Connection
 from nbstream.store.limits import INDEX_BUCKETS
 from nbstream.store.scripts import Script
@@ -176,7 +176,7 @@ def _texts_of(connection: Connection, model: str, listed: Iterable[bytes]) -> It
     while blocks:
         names, size = [], 0
         while blocks and size < hashes.PAGE_BYTES:
-            block = msgspec.convert(blocks.pop(), wire.Block)
+            block = msgspec.convert(blocks.pop(), writes.Block)
             names.append(keys.remembered_block(model, str(block.first)))
             size += block.size
         for stored in filter(None, connection.redis.mget(names)):

@@ -8,7 +8,7 @@ from nbstream.model.rolling import Outcomes
 from nbstream.store import models, outcomes
 from nbstream.store.connection import Connection
 from nbstream.store.scripts import Script, as_dict
-from nbstream.store.wire import LabelTotals
+from nbstream.store.writes import LabelTotals
 
 _snapshot = Script("snapshot")
 

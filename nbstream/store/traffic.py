@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import msgspec
 
 from nbstream.model.fairness import Profile
-from nbstream.store import keys, outcomes, wire
+from nbstream.store import keys, outcomes, writes
 from nbstream.store.connection import Connection
 from nbstream.store.outcomes import Outcome
 from nbstream.store.scripts import Script
@@ -46,7 +46,9 @@ def late_labels(connection: Connection, generation: str) -> Sequence[Outcome]:
     return outcomes.decode(connection.redis.lrange(keys.late_labels(generation), 0, -1))
 
 
-def adding_late_labels(generation: str, labels: Sequence[Outcome], kept: int) -> list[wire.Command]:
+def adding_late_labels(
+    generation: str, labels: Sequence[Outcome], kept: int
+) -> list[writes.Command]:
     name = keys.late_labels(generation)
     adding = "RPUSH", name, [label.encode() for label in labels[-kept:]]
     return [adding, ("LTRIM", name, [-kept, -1])] if labels else []

@@ -9,7 +9,7 @@ import msgspec
 
 from nbstream.store import hashes, keys
 from nbstream.store.connection import Connection
-from nbstream.store.wire import Cell
+from nbstream.store.writes import Cell
 
 #: The value that stands for all those of a tag that found no place.
 OTHER = "(other)"

@@ -1,5 +1,5 @@
 -- Write one step of a classify batch: its predictions, and the texts remembered for a later label.
--- Arguments: a wire.Step, the predictions, a wire.ToRemember, and then the payloads of its blocks.
+-- Arguments: a writes.Step, the predictions, a writes.ToRemember, and then the payloads of its blocks.
 -- Result: 'done', or 'stale' if this is not the batch's next step.
 -- uses: queueing, results, remembering, reviewing, tallying
 

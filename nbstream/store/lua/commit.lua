@@ -1,5 +1,5 @@
 -- Write one step of a learn batch: ledger, counts, totals, holdout outcomes and change log.
--- Arguments: a wire.Step, the reply, a wire.CommitPrecondition, a wire.Bookkeeping, the ids that the step settles, then
+-- Arguments: a writes.Step, the reply, a writes.CommitPrecondition, a writes.Bookkeeping, the ids that the step settles, then
 -- any commands, each after the number of its parts, unless a transaction has just run those.
 -- Result: 'done', or why not: see `may_commit`.
 -- uses: committing, remembering, reviewing

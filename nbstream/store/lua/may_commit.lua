@@ -1,5 +1,5 @@
 -- Ask whether `commit` would accept a step. A transaction cannot stop halfway, so it asks first.
--- Arguments: a wire.CommitPrecondition.
+-- Arguments: a writes.CommitPrecondition.
 -- Result: 'go', 'paused' or 'stale'.
 -- uses: committing
 

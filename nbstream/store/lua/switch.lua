@@ -1,5 +1,5 @@
 -- Give a model the generation that a rebuild has made, if that has caught up.
--- Arguments: a wire.CommitPrecondition for the new generation, and how many seconds it remembers texts.
+-- Arguments: a writes.CommitPrecondition for the new generation, and how many seconds it remembers texts.
 -- uses: committing, generations
 
 local expected = cmsgpack.unpack(ARGV[1])

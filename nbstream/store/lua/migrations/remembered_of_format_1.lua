@@ -1,6 +1,6 @@
 -- Replace the oldest chunks of remembered texts of format 1 with blocks, unless another process has.
 -- Arguments: model, the first of the chunks, how many there are, the ids to delete from each of the two
--- old hashes, when each block expires, a wire.NewBlocks, and then its payloads.
+-- old hashes, when each block expires, a writes.NewBlocks, and then its payloads.
 -- uses: remembering
 
 local model, prefix = ARGV[1], 'nbstream:model:' .. ARGV[1]

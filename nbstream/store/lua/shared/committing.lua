@@ -1,6 +1,6 @@
 -- uses: queueing
 
--- 'go' if `expected`, a wire.CommitPrecondition, names the next step of its model's next batch and the counts as they
+-- 'go' if `expected`, a writes.CommitPrecondition, names the next step of its model's next batch and the counts as they
 -- stand. Otherwise 'stale', or 'paused'.
 local function may_commit(expected)
   local model = call('HGET', key.batch(expected.batch), 'model')

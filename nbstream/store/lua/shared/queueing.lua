@@ -122,7 +122,7 @@ local function bury_the_silent()
   end
 end
 
--- `step` is a wire.Step or a wire.CommitPrecondition. Each step of a batch can be recorded once, whoever computed it.
+-- `step` is a writes.Step or a writes.CommitPrecondition. Each step of a batch can be recorded once, whoever computed it.
 local function is_next(step)
   return tonumber(call('HGET', key.batch(step.batch), 'step')) == step.step
 end

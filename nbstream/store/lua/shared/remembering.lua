@@ -1,5 +1,5 @@
 -- Remembered texts, whose layout `remembered.py` describes.
--- The list of blocks holds {when it expires, a wire.Block, its side of the index}, oldest first.
+-- The list of blocks holds {when it expires, a writes.Block, its side of the index}, oldest first.
 -- The index has two sides. New blocks go to one, and the other is deleted whole once its blocks have expired.
 
 -- Nil if the record is erased or its block is gone.
@@ -15,7 +15,7 @@ local function texts_left(block)
   return #head > 0 and struct.unpack('<I4', head) or 0
 end
 
--- `new` is a wire.NewBlocks, whose payloads are the arguments from `at` on. `expiry_of` gives each block's time.
+-- `new` is a writes.NewBlocks, whose payloads are the arguments from `at` on. `expiry_of` gives each block's time.
 local function remember(model, new, at, expiry_of)
   local activity, listed, texts, bytes = key.activity(model), {}, 0, 0
   local side = hash_number(activity, 'index_side')
@@ -34,17 +34,20 @@ end
 
 -- `places` holds a block and an offset for each record.
 local function erase_remembered(model, places)
+  local erased, total = {}, 0
   for i = 1, #places, 2 do
     local block, offset = key.remembered_block(model, integer(places[i])), places[i + 1]
-    local size, left = record_size(block, offset), texts_left(block) - 1
-    if size and left == 0 then
-      call('DEL', block)
-    elseif size then
+    local size = record_size(block, offset)
+    if size then
       call('SETRANGE', block, integer(offset + 4), string.rep('\0', size - 4))
-      call('SETRANGE', block, 0, struct.pack('<I4', left))
+      erased[block], total = (erased[block] or 0) + 1, total + 1
     end
-    if size then call('HINCRBY', key.activity(model), 'remembered', -1) end
   end
+  for block, count in pairs(erased) do
+    local left = texts_left(block) - count
+    if left > 0 then call('SETRANGE', block, 0, struct.pack('<I4', left)) else call('DEL', block) end
+  end
+  if total > 0 then call('HINCRBY', key.activity(model), 'remembered', -total) end
 end
 
 local function delete_index(model, side)
