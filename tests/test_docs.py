@@ -49,7 +49,8 @@ def test_shell_examples(page, tmp_path, request):
         pytest.skip("curl is not on PATH")
     if "$DATA" in script:
         environment["DATA"] = str(request.getfixturevalue("data") / "files")
-    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    for shipped in ("examples", "nbstream/data"):
+        shutil.copytree(ROOT / shipped, tmp_path / shipped)
     with nbstream.connect() as nb, serving(nb.link.url) as address:
         command = [
             "bash",
