@@ -143,12 +143,17 @@ def test_failovers_through_sentinel(pair, tmp_path):
             ]
             return links == [[("slave", "ok")]] * 3 and sum(map(in_step, pair)) == 1 and named()
 
+        def has_begun_failover():
+            """Sentinel refuses while what it knows of the replica is out of date."""
+            with suppress(redis.ResponseError):
+                return sentinels[0].redis.sentinel_failover("main")
+
         for number in range(FAILOVERS):
             primary = wait_until(settled)
             if number % 2:
                 primary.kill()
             else:
-                sentinels[0].redis.sentinel_failover("main")
+                wait_until(has_begun_failover)
             wait_until(lambda: named() not in (None, primary))  # noqa: B023
             stream.await_parts(20)
             if number % 2:
