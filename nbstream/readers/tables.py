@@ -12,7 +12,7 @@ from nbstream.core.notes import Notes, clean_tags, clean_time
 from nbstream.core.rows import Row, make_row, plain_rows
 from nbstream.readers import fields
 from nbstream.readers.headers import Cells, Header
-from nbstream.readers.labelling import ticked
+from nbstream.readers.labelling import as_number, ticked
 from nbstream.readers.options import NO_FIELD, Options
 from nbstream.readers.parts import in_parts
 
@@ -20,6 +20,7 @@ PREDICTION_COLUMNS = ["predicted_label", "confidence"]
 #: How a cell begins that a spreadsheet would run. An apostrophe in front guards it.
 FORMULA = re.compile(r"\s*[-=+@＝＋－＠]|[\t\r]")
 _GUARD = re.compile(f"^'(?={FORMULA.pattern})")
+_TOTALS = {"total", "totals", "grand total", "sum", "合计", "总计"}
 
 
 class _Columns:
@@ -189,7 +190,19 @@ class Table:
             return False
         if isinstance(cells, str):
             raise InputError(cells)
+        if self._is_total(stripped):
+            self._passed_over["with totals"] += 1
+            return False
         return True
+
+    def _is_total(self, cells: list[str]) -> bool:
+        """Whether the row sums up the label columns, as the last of a spreadsheet may."""
+        columns = self._columns
+        return (
+            len(cells) >= columns.needed
+            and any((as_number(cells[at]) or 0) > 1 for at in columns.ticks)
+            and cells[columns.text].casefold().rstrip(":") in _TOTALS
+        )
 
     def _is_data(self, cells: list[str]) -> bool:
         """Whether a row above the header is one that sorting has put there, and not a title."""

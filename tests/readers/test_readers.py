@@ -360,3 +360,10 @@ def test_rows_made_many_at_a_time_are_those_made_singly(
             return str(error)
 
     assert outcome() == outcome(with_records=True)  # which goes singly
+
+
+def test_the_totals_under_label_columns_are_no_text(read):
+    said = []
+    table = "text,a,b\ntotal,1,0\nhi,1,1\nTotal,2,1\n"
+    assert read(table, label_field="a,b", say=said.append) == [("total", "\ta"), ("hi", "\ta\tb")]
+    assert said[-1].endswith("skipped 1 line with totals")
