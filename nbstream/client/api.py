@@ -8,13 +8,13 @@ from typing import Any, Self
 
 from nbstream.client import (
     backup,
-    coalescing,
     columns,
     pushing,
     rebuilding,
     requests,
     reviewing,
     sending,
+    threads,
 )
 from nbstream.client.curating import CuratingClient
 from nbstream.client.link import Link
@@ -26,7 +26,6 @@ from nbstream.client.stats import read_stats
 from nbstream.client.trends import read_trends
 from nbstream.core import defaults
 from nbstream.core.errors import MissingModelError, ModelError
-from nbstream.core.notes import short_string
 from nbstream.core.observer import Observer
 from nbstream.core.reports import (
     CheckReport,
@@ -39,6 +38,7 @@ from nbstream.core.reports import (
     Trend,
 )
 from nbstream.core.rows import Row, clean_id, make_row
+from nbstream.core.scalars import short_string
 from nbstream.core.settings import Settings
 from nbstream.store import errors, ledger, models, results, wire
 from nbstream.store.failed import Failures
@@ -116,9 +116,7 @@ class Client(CuratingClient):
         rows = partial(columns.labelled_rows, texts, labels, ids=ids, tags=tags, by=by)
         if not requests.is_small(texts):
             return self.learn_rows(rows(observer), observer, live=not isinstance(texts, Sized))
-        report: LearnReport = coalescing.for_threads.do(
-            self, requests.learn, requests.checked(rows)
-        )
+        report: LearnReport = threads.shared.do(self, requests.learn, requests.checked(rows))
         return report
 
     @explained

@@ -7,7 +7,7 @@ from typing import Any
 
 from nbstream.core.errors import Failure, InputError, RowError
 from nbstream.core.labels import Labels, is_list
-from nbstream.core.notes import NO_NOTES, Notes, are_clean_tags, clean_tags, short_string
+from nbstream.core.notes import NO_NOTES, Notes, are_clean_tags, clean_tags
 from nbstream.core.observer import Observer
 from nbstream.core.rows import (
     MAX_TEXT_LENGTH,
@@ -19,6 +19,7 @@ from nbstream.core.rows import (
     plain_ids,
     plain_rows,
 )
+from nbstream.core.scalars import short_string
 from nbstream.text.column import Texts
 
 _ROWS_AT_ONCE = 500

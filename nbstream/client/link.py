@@ -30,6 +30,10 @@ class Link:
         with explained(self.url):
             migrations.upgrade(self.connection)
 
+    @property
+    def is_embedded(self) -> bool:
+        return self._membership is not None
+
     def revive(self) -> None:
         """Start the embedded server again if something killed it."""
         if self._membership:

@@ -21,7 +21,7 @@ SMALL_REQUEST_ROWS = 100
 
 
 def is_small(values: object) -> bool:
-    """A pandas Series is never, so that its predictions keep its index."""
+    """Whether a request may share a batch. A pandas Series may not, since its predictions need its index."""
     return isinstance(values, str | Mapping) or (
         isinstance(values, list | tuple) and len(values) <= SMALL_REQUEST_ROWS
     )
@@ -55,12 +55,15 @@ class _Requests(Observer):
         self.rows: list[Row] = []
         self.refusals: dict[int, InputError] = {}
         for number, rows in enumerate(requests):
-            observer = Observer()
+            observer, names = Observer(), dict(guard.names)
             try:
                 good = list(admitted(rows, guard, observer, mixed=mixed))
                 observer.raise_failures()
             except InputError as error:
                 self.refusals[number] = error
+                guard.names = (
+                    names  # Its labels must neither spell the others' nor take their room.
+                )
                 continue
             self.counters[number] = observer.outcomes
             for row in good:

@@ -6,9 +6,11 @@ from typing import Any, Self
 
 from nbstream.core.errors import InputError
 from nbstream.core.labels import clean_label, label_fields, label_key, labels_in, respelled
-from nbstream.core.notes import Notes, clean_since, clean_tags, short_string, shown_time
+from nbstream.core.notes import Notes, clean_tags
 from nbstream.core.reports import LearnedText
 from nbstream.core.rows import text_id
+from nbstream.core.scalars import short_string
+from nbstream.core.times import clean_since, shown_time
 from nbstream.store import ledger, remembered
 from nbstream.store.connection import Connection
 from nbstream.store.failed import Failures

@@ -6,8 +6,9 @@ from typing import Any
 
 from nbstream.core.errors import InputError
 from nbstream.core.labels import respelled
-from nbstream.core.notes import clean_since, short_string, shown_time, span_seconds
 from nbstream.core.reports import Trend
+from nbstream.core.scalars import short_string
+from nbstream.core.times import clean_since, shown_time, span_seconds
 from nbstream.store import models, trends
 from nbstream.store.connection import Connection
 from nbstream.store.models import Model

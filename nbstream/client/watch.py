@@ -47,8 +47,13 @@ class WorkerWatch:
             self.note_progress()
         elif waited >= allowed:
             raise UnavailableError(f"{obstacle}. What was sent stays queued")
-        elif waited >= _QUIET_SECONDS:
+        elif waited >= (_STARTING_SECONDS if self._may_be_starting(status) else _QUIET_SECONDS):
             self._say_once(f"{obstacle[0].upper()}{obstacle[1:]}. Waiting")
+
+    def _may_be_starting(self, status: Status) -> bool:
+        """Whether a worker may just be slow to start, so that advice would be wrong."""
+        is_expected = status.workers or self._link.is_embedded
+        return bool(is_expected) and not (status.is_suspended or status.trouble or status.refusal)
 
     def _obstacle(self, status: Status) -> tuple[str, float]:
         """What keeps the workers from this model, if anything does, and how long to bear it."""
@@ -70,14 +75,11 @@ class WorkerWatch:
                 f"workers keep failing on model {self._model!r}; their logs say why",
                 self._timeout,
             )
+        with_start = max(self._timeout, _STARTING_SECONDS)
         if status.refusal:
-            return f"the workers cannot serve the model: {status.refusal}", max(
-                self._timeout, _STARTING_SECONDS
-            )
+            return f"the workers cannot serve the model: {status.refusal}", with_start
         if is_idle:
-            return "no worker takes the batch; see that one listens to each queue", max(
-                self._timeout, _STARTING_SECONDS
-            )
+            return "no worker takes the batch; see that one listens to each queue", with_start
         return "", 0
 
     def _say_once(self, message: str) -> None:

@@ -6,6 +6,8 @@ from typing import Any
 
 from nbstream.core.errors import InputError
 
+MAX_NAME_LENGTH = 200
+
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -30,3 +32,13 @@ def as_string(value: Any, what: str) -> str | None:
         return None if value != value else str(value).removesuffix(".0")
     hint = "; give one object per row, not one per column" * isinstance(value, dict | list)
     raise InputError(f"the {what} must be a string or a number, not {type(value).__name__}{hint}")
+
+
+def short_string(value: Any, what: str) -> str:
+    """A name or a tag's value on one line, or an empty string for a missing value."""
+    text = " ".join((as_string(value, what) or "").split())
+    if len(text) > MAX_NAME_LENGTH:
+        raise InputError(
+            f"the {what} has {len(text):,} characters and the limit is {MAX_NAME_LENGTH}"
+        )
+    return text

@@ -56,7 +56,7 @@ class Edits:
         if not known:
             raise InputError(
                 f"no text is known by the id {identifier!r}: it was never classified or "
-                "learned, or it has expired; send the text with the label"
+                "learned, or it has expired or been taken back; send the text with the label"
             )
         if not (judged := [own for own in known if _is_version(own, notes.version)]):
             raise InputError(

@@ -29,9 +29,9 @@ class LateLabels:
         connection: Connection,
         model: Model,
         labels: Mapping[str, Outcome],
-        unlisted: set[str],
+        review_only: set[str],
     ) -> None:
-        """The `unlisted` texts were classified without an id, and are known only from the review list."""
+        """The `review_only` texts were classified without an id, and are known only from the review list."""
         self._connection, self._model, self.labels = connection, model, labels
         self.audited, self.chosen = set[str](), set(labels)
         self._late: list[Outcome] = []
@@ -42,10 +42,10 @@ class LateLabels:
         self.audited = {i for i, label in labels.items() if label.number in awaited}
         if self.audited and self._audits_are_random():
             self.chosen -= self.audited
-        listed = {i: label for i, label in labels.items() if i not in unlisted}
-        self._late = list(listed.values())
-        trusted = self._trusted_predictions() if listed else set()
-        self.chosen -= {i for i, label in listed.items() if label.predicted in trusted}
+        with_ids = {i: label for i, label in labels.items() if i not in review_only}
+        self._late = list(with_ids.values())
+        trusted = self._trusted_predictions() if with_ids else set()
+        self.chosen -= {i for i, label in with_ids.items() if label.predicted in trusted}
 
     def commands(self) -> list[Command]:
         """The writes that let later steps judge their labels together with these."""

@@ -77,7 +77,7 @@ class Plan:
         answered = change.books.answered = [*edits.feedback, *edits.forgotten]
         change.books.forgotten = edits.forgotten
         change.books.no_longer_remembered = [
-            part for i in view.remembered.keys() & answered for part in view.remembered[i].places
+            place for i in view.remembered.keys() & answered for place in view.remembered[i].places
         ]
         # An audit's outcome takes the place of the record that it was offered.
         change.books.retracted += [late.labels[identifier].number for identifier in late.audited]
@@ -162,8 +162,8 @@ class Plan:
             for identifier, (old, label) in edits.feedback.items()
             if old.label
         }
-        unlisted = {i for i, (old, _) in edits.feedback.items() if old.is_unlisted}
-        late = LateLabels(self._lease.connection, self._replica.model, labels, unlisted)
+        review_only = {i for i, (old, _) in edits.feedback.items() if old.is_review_only}
+        late = LateLabels(self._lease.connection, self._replica.model, labels, review_only)
         for identifier, label in labels.items():
             if (entry := edits.after[identifier]) and is_arrival(
                 edits.before.get(identifier), entry

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import cast
 
 import numpy as np
+from msgspec.structs import replace
 
 from nbstream.core.jit import Array
 from nbstream.core.labels import label_key
@@ -13,7 +14,7 @@ from nbstream.core.rows import text_id
 from nbstream.engine.replica import Replica
 from nbstream.model.cuts import predicted_labels, said
 from nbstream.model.fairness import Profile
-from nbstream.store import blocks, limits, review_list, wire, writes
+from nbstream.store import blocks, limits, remembered, review_list, trends, wire, writes
 from nbstream.store.blocks import Classified
 from nbstream.store.remembered import Remembered
 from nbstream.store.traffic import Traffic
@@ -45,12 +46,34 @@ def _predictions(reply: wire.Reply) -> tuple[list[str], Array, Array]:
     return names, places, np.maximum(matrix, 1 - matrix).min(axis=1)
 
 
-def _with_ids(given: Classified, wordless: set[int]) -> Classified:
-    """Those that have an id, and are not blank."""
-    blank = {row for row in wordless if not given.texts[row].strip()}
-    if all(given.ids) and not blank:
+def _with_earlier_tags(replica: Replica, given: Classified) -> Classified:
+    """A text that comes again keeps the tags that it does not name, so that erasing by tag finds it."""
+    connection, model = replica.connection, replica.model
+    usual = set(
+        trends.tags(connection, model.name, replica.now() - model.settings.remember_seconds)
+    )
+    if not (usual or given.notes):
         return given
-    rows = [row for row, identifier in enumerate(given.ids) if identifier and row not in blank]
+    notes = list(given.notes) or [NO_NOTES] * len(given.ids)
+    lacking = [
+        i for i, own in zip(given.ids, notes, strict=True) if i and usual.difference(own.tags or ())
+    ]
+    known = remembered.latest_tags(connection, model.name, lacking) if lacking else {}
+    if not known and len(set(given.ids)) == len(given.ids):
+        return given
+    for row, (identifier, own) in enumerate(zip(given.ids, notes, strict=True)):
+        if identifier and (tags := known.get(identifier, {}) | (own.tags or {})):
+            known[identifier], notes[row] = tags, replace(own, tags=tags)
+    return given._replace(notes=notes)
+
+
+def _with_ids(given: Classified, wordless: set[int]) -> Classified:
+    """The last text of each id, unless it is blank."""
+    blank = {row for row in wordless if not given.texts[row].strip()}
+    if all(given.ids) and len(set(given.ids)) == len(given.ids) and not blank:
+        return given
+    last = {i: row for row, i in enumerate(given.ids) if i and row not in blank}
+    rows = sorted(last.values())
     return Classified(
         given.numbers[rows],
         [given.ids[row] for row in rows],
@@ -114,6 +137,7 @@ def to_remember(
     numbers = first_row + np.arange(reply.size)
     ids = cast(list[str], rows.ids)
     given = Classified(numbers, ids, rows.texts, *_predictions(reply), rows.notes)
+    given = _with_earlier_tags(replica, given) if ids else given
     if ids and (named := _with_ids(given, wordless)).ids:
         wanted.new, wanted.traffic = blocks.pack(named), _traffic(named)
         wanted.new.blocks[-1].size += len(wanted.traffic) + _TRAFFIC_OVERHEAD

@@ -9,6 +9,7 @@ from numba.core import event
 from nbstream.core.labels import as_set
 from nbstream.core.settings import Settings
 from nbstream.model.blend import MANY_LABELS
+from nbstream.model.fitting import evidence_if_seen_once
 from nbstream.model.leaving_out import LeavingOut
 from nbstream.model.offline import train
 from nbstream.model.tally import Tally
@@ -34,6 +35,7 @@ def warm_up(on_compile: Callable[[], None] = lambda: None) -> None:
     with event.install_listener("numba:compile", _FirstCompile(on_compile)):
         model = train(Settings(), ["a b", "c"], ["x", "y"])
         features = model.features(["a"])
+        evidence_if_seen_once()
         changes = Tally(model.settings, features.tokens, ["x"]).changes()
         model.probabilities(features)
         many = list(map(str, range(MANY_LABELS)))  # these are summed in single precision

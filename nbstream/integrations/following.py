@@ -11,9 +11,11 @@ from typing import Any, TypeVar
 
 from nbstream.client.api import Client
 from nbstream.core.errors import InputError, OverloadedError, UnavailableError
-from nbstream.core.notes import Notes, clean_time, short_string
+from nbstream.core.notes import Notes
 from nbstream.core.observer import Observer
 from nbstream.core.rows import Row, make_row
+from nbstream.core.scalars import short_string
+from nbstream.core.times import clean_time
 from nbstream.core.unicode import fold
 from nbstream.integrations import live_feeds
 from nbstream.readers.feeds import POSTS, Post

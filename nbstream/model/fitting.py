@@ -7,17 +7,21 @@ import msgspec
 import numpy as np
 
 from nbstream.core.jit import Array
-from nbstream.model.blend import DEFAULT_BLEND, NO, YES, Blend, LabelBlend, softmax
+from nbstream.model.algorithms.auto import evidence
+from nbstream.model.blend import DEFAULT_BLEND, KINDS, NO, YES, Blend, LabelBlend, softmax
 from nbstream.model.classifier import Classifier
 from nbstream.model.held_out import HeldOut
 from nbstream.model.leaving_out import SIGNALS
 from nbstream.model.regression import GiveWay, Problem, Pull, losses_if_left_out, minimise
+from nbstream.text.hashing import PAIR
 
 MIN_TEXTS = 30
 _OWN_WEIGHTS = range(3, 6)  # With this many labels, each label gets weights of its own.
 # These are L2 penalties. Leaving texts out misleads when they are few, so the penalties start strong.
 _PULL_TEXTS, _LEAST_PULL, _OWN_PULL, _PRIOR_PULL = 2000, 0.1, 3.0, 20.0
 _RECENT_BIAS_PULL = 1.0  # A change in the stream shows first in the labels' biases.
+_HELD_FAST = 1e9
+_PAIR_WEIGHTS = slice(PAIR * KINDS, (PAIR + 1) * KINDS)
 
 #: How many of the latest texts `follow` can make use of.
 LATEST_TEXTS = 1000
@@ -85,6 +89,27 @@ def _default(shares: dict[str, float], mean_length: float = 0) -> Blend:
     return Blend(DEFAULT_BLEND.weights, DEFAULT_BLEND.prior, mean_length, neutral)
 
 
+def evidence_if_seen_once() -> Array:
+    """Each kind of evidence for the one of two equal labels that a feature has been counted under."""
+    kinds = np.empty((KINDS, 2))
+    evidence(np.array([1.0, 0.0]), 1.0, np.array([0.5, 0.5]), kinds)
+    return kinds[:, 0]
+
+
+def _fitted(problem: Problem, pull: Pull, give_way: GiveWay) -> tuple[Pull, Array]:
+    """The best weights, and the pull that they were found under.
+
+    Most of a new text's pairs are its own. If they spoke against its label, so would learning it, so
+    their weights are then held where the pull has them.
+    """
+    weights = minimise(problem, pull, give_way)
+    if weights[_PAIR_WEIGHTS] @ evidence_if_seen_once() >= 0:
+        return pull, weights
+    held = Pull(pull.centre, pull.strength.copy())
+    held.strength[_PAIR_WEIGHTS] = _HELD_FAST
+    return held, minimise(problem, held, give_way)
+
+
 def _steady(held: HeldOut, shares: dict[str, float], give_way: GiveWay) -> Blend:
     if len(held.places) < MIN_TEXTS:
         return _default(shares)
@@ -93,7 +118,8 @@ def _steady(held: HeldOut, shares: dict[str, float], give_way: GiveWay) -> Blend
     problem = _problem(
         held, default.mean_length, np.tile(held.truth.any(axis=0), (len(held.places), 1))
     )
-    return _with_weights(default, problem, minimise(problem, _pull(problem, default), give_way))
+    _, weights = _fitted(problem, _pull(problem, default), give_way)
+    return _with_weights(default, problem, weights)
 
 
 def fit_steady(classifier: Classifier, held: HeldOut, give_way: GiveWay = lambda: None) -> Blend:
@@ -121,9 +147,9 @@ def _followed(steady: Blend, held: HeldOut, existed: Array, give_way: GiveWay) -
     records = [record_weights @ problem.losses(problem.predict(candidates[0])) - _HEAD_START]
     for memory in _MEMORIES:
         leaning = replace(problem, importance=np.exp(-ages / memory))
-        pull = _pull(leaning, steady, _RECENT_BIAS_PULL)
-        candidates.append(minimise(leaning, pull, give_way))
-        records.append(record_weights @ losses_if_left_out(leaning, pull, candidates[-1]))
+        pull, weights = _fitted(leaning, _pull(leaning, steady, _RECENT_BIAS_PULL), give_way)
+        candidates.append(weights)
+        records.append(record_weights @ losses_if_left_out(leaning, pull, weights))
     [mix] = softmax(-_RECORD_WEIGHT * np.array([records]))
     return Followed(_with_weights(steady, problem, mix @ candidates), bool(mix[0] < _UNSEATED))
 

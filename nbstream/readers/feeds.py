@@ -6,8 +6,8 @@ from html.parser import HTMLParser
 from typing import Any, NamedTuple
 
 from nbstream.core.errors import InputError
-from nbstream.core.notes import clean_time
 from nbstream.core.rows import parse_json
+from nbstream.core.times import clean_time
 from nbstream.readers.objects import dig
 from nbstream.readers.options import Options
 

@@ -12,8 +12,8 @@ from itertools import chain, islice
 from pathlib import Path
 
 from nbstream.core.errors import Failure, InputError
-from nbstream.core.notes import MAX_TAG_LENGTH
 from nbstream.core.rows import Row
+from nbstream.core.scalars import MAX_NAME_LENGTH
 from nbstream.readers import delimited, folders, json_records, label_studio, labelling, parquet
 from nbstream.readers.decoding import Source, Text, replaced_bytes
 from nbstream.readers.feeds import Feed
@@ -61,7 +61,7 @@ class Inputs:
 
     def _signed(self, path: str) -> Rows:
         by = self._options.by or (
-            Path(path).absolute().name[-MAX_TAG_LENGTH:] if path != "-" else ""
+            Path(path).absolute().name[-MAX_NAME_LENGTH:] if path != "-" else ""
         )
         rows = self._read(path, self._options)
         has_labels = self._options.label or self._options.labels_file

@@ -13,8 +13,9 @@ from msgspec.structs import replace
 
 from nbstream.core.errors import Failure, InputError
 from nbstream.core.labels import Labels, clean_label, is_set
-from nbstream.core.notes import NO_NOTES, Notes, short_string
+from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.rows import Row
+from nbstream.core.scalars import short_string
 from nbstream.readers.decoding import Source, Text
 from nbstream.readers.options import Options
 

@@ -11,8 +11,9 @@ from msgspec.structs import replace
 
 from nbstream.core.errors import Failure, InputError
 from nbstream.core.labels import Labels, is_list
-from nbstream.core.notes import NOTE_FIELDS, clean_tags, clean_time, notes_of
+from nbstream.core.notes import NOTE_FIELDS, clean_tags, notes_of
 from nbstream.core.rows import Row, canonical_row, checked_meta, plain_rows
+from nbstream.core.times import clean_time
 from nbstream.readers import fields
 from nbstream.readers.fields import Role
 from nbstream.readers.json_records import Record

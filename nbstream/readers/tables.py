@@ -8,8 +8,9 @@ from typing import Any
 
 from nbstream.core.errors import Failure, InputError
 from nbstream.core.labels import Labels, is_list
-from nbstream.core.notes import Notes, clean_tags, clean_time
+from nbstream.core.notes import Notes, clean_tags
 from nbstream.core.rows import Row, make_row, plain_rows
+from nbstream.core.times import clean_time
 from nbstream.readers import fields
 from nbstream.readers.headers import Cells, Header
 from nbstream.readers.labelling import as_number, ticked

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from nbstream.store import wire
 from nbstream.store.connection import Connection
 from nbstream.store.errors import RestartedError
+from nbstream.store.limits import NO_LIMIT
 from nbstream.store.scripts import Script, as_dict
 
 PAGE_BYTES = 1 << 20
@@ -18,7 +19,7 @@ class TooMuchTextError(Exception):
 
 
 def lookup(
-    connection: Connection, name: str, fields: Sequence[str], most_bytes: int = 1 << 40
+    connection: Connection, name: str, fields: Sequence[str], most_bytes: int = NO_LIMIT
 ) -> dict[str, bytes]:
     """Those of a hash's `fields` that exist. Only one alone may come to more than `most_bytes`."""
     found = _lookup(connection, name, wire.pack(fields), most_bytes) if fields else []

@@ -103,7 +103,7 @@ rebuild_changed = ModelKey("rebuild-changed")  # set: all ids that changed durin
 rebuild_staged = ModelKey("rebuild-staged")  # hash: the ledger that an import brings
 rebuild_failure = ModelKey("rebuild-failure")  # hash: generation -> why it was given up
 
-counts = Key("nbstream:model:%s:counts:%s")  # hash, per generation and label: feature -> count
+counts = Key("nbstream:model:%s:counts:%s")  # hash, per generation and label: word -> count
 state = GenerationKey("state")  # hash: the record, the log's position, the blend, counters
 labels = GenerationKey("labels")  # hash: label -> JSON of its spelling and totals
 ledger = GenerationKey("ledger")  # hash: id -> row number, label and text

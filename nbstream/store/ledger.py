@@ -12,6 +12,7 @@ from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.settings import Settings
 from nbstream.store import hashes, keys
 from nbstream.store.connection import Connection
+from nbstream.store.limits import NO_LIMIT
 from nbstream.store.models import Model
 from nbstream.store.scripts import Script
 from nbstream.text.column import Texts
@@ -101,7 +102,7 @@ def size_by_age(connection: Connection, generation: str) -> int:
 
 
 def entries(
-    connection: Connection, generation: str, ids: Sequence[str], most_bytes: int = 1 << 40
+    connection: Connection, generation: str, ids: Sequence[str], most_bytes: int = NO_LIMIT
 ) -> dict[str, Entry]:
     stored = hashes.lookup(connection, keys.ledger(generation), ids, most_bytes)
     return {identifier: Entry.decode(entry) for identifier, entry in stored.items()}

@@ -29,3 +29,6 @@ REVIEW_UNSURE = 150
 REVIEW_AUDIT = 50
 TREND_GROUP_SECONDS = 7 * 86_400  # A tag's value that is not seen for this long gives up its place.
 CLAIM_SECONDS = 300  # A moderator holds the texts that they were offered for this long.
+
+#: This stands for any number of bytes.
+NO_LIMIT = 1 << 40

@@ -21,7 +21,7 @@ from nbstream.core.notes import NO_NOTES, Notes
 from nbstream.core.rows import text_id
 from nbstream.store import hashes, keys, wire, writes
 from nbstream.store.connection import Connection
-from nbstream.store.limits import INDEX_BUCKETS
+from nbstream.store.limits import INDEX_BUCKETS, NO_LIMIT
 from nbstream.store.scripts import Script
 
 #: A block begins with how many of its records are not erased.
@@ -36,6 +36,7 @@ INDEX_ENTRY = np.dtype([("hash", "<u4"), ("offset", "<u4"), ("block", "<i8")])
 
 _SIEVE_BITS = 18
 _BLOCKS_AT_ONCE = 200
+_RECORDS_AT_ONCE = 5000
 _read_records = Script("read_remembered")
 _decode_notes = msgspec.json.Decoder(Notes).decode
 
@@ -47,7 +48,7 @@ def encode_notes(notes: Notes) -> bytes:
 class Remembered(msgspec.Struct, gc=False):
     """`label` is "" if there was no prediction. The last two fields are set by `find`.
 
-    If it `is_unlisted`, only the review list knows the text. `places` holds the block and the offset of
+    If it `is_review_only`, no block holds the text. `places` holds the block and the offset of
     each record that a label or a deletion is to erase.
     """
 
@@ -56,8 +57,8 @@ class Remembered(msgspec.Struct, gc=False):
     confidence: float
     text: str
     notes: Notes = NO_NOTES
-    is_unlisted: bool = False
-    places: tuple[int, ...] = ()
+    is_review_only: bool = False
+    places: tuple[tuple[int, int], ...] = ()
 
     def encode(self) -> str:
         """As the review list holds it."""
@@ -98,8 +99,8 @@ def hashes_of(ids: Sequence[bytes]) -> NDArray[np.uint32]:
     return np.fromiter(map(crc32, ids), np.uint32, len(ids))
 
 
-def _places(connection: Connection, model: str, ids: Sequence[str]) -> list[int]:
-    """The block and the offset of every record that may have one of these ids."""
+def _index_entries(connection: Connection, model: str, ids: Sequence[str]) -> NDArray[np.void]:
+    """Those of every record that may have one of these ids."""
     wanted = hashes_of(list(map(str.encode, ids)))
     buckets = np.unique(wanted % INDEX_BUCKETS).tolist()
     names = [
@@ -111,36 +112,42 @@ def _places(connection: Connection, model: str, ids: Sequence[str]) -> list[int]
     sieve = np.zeros(1 << _SIEVE_BITS, np.bool_)  # It spares `isin` nearly all of its sorting.
     sieve[wanted >> 32 - _SIEVE_BITS] = True
     index = index[sieve[index["hash"] >> 32 - _SIEVE_BITS]]
-    index = index[np.isin(index["hash"], wanted)]
-    return list(np.column_stack([index["block"], index["offset"]]).ravel().tolist())
+    return np.asarray(index[np.isin(index["hash"], wanted)])
 
 
-def _copies(
-    connection: Connection, model: str, ids: Sequence[str], most_bytes: int
+def _read(
+    connection: Connection, model: str, entries: NDArray[np.void], most_bytes: int = NO_LIMIT
 ) -> Iterator[Named]:
-    """Every record that has one of these ids, and perhaps a few others."""
-    if not (places := _places(connection, model, ids)):
-        return
-    records = _read_records(
-        connection, model, wire.pack(places), most_bytes if len(ids) > 1 else 1 << 40
-    )
-    if records is None:
-        raise hashes.TooMuchTextError
-    for block, offset, record in zip(places[::2], places[1::2], records, strict=True):
-        for named in _records(record):
-            named.text.places = block, offset
-            yield named
+    """The records that these entries of the index lead to."""
+    for first in range(0, len(entries), _RECORDS_AT_ONCE):
+        places = entries[["block", "offset"]][first : first + _RECORDS_AT_ONCE].tolist()
+        if (records := _read_records(connection, model, wire.pack(places), most_bytes)) is None:
+            raise hashes.TooMuchTextError
+        most_bytes -= sum(map(len, records))
+        for place, record in zip(places, records, strict=True):
+            for named in _records(record):
+                named.text.places = (place,)
+                yield named
+
+
+def latest_tags(
+    connection: Connection, model: str, ids: Sequence[str]
+) -> dict[str, dict[str, str]]:
+    """The tags that each of these ids had when it last came. Earlier copies are not read."""
+    entries = np.sort(_index_entries(connection, model, ids), order=["block", "offset"])[::-1]
+    latest = entries[np.unique(entries["hash"], return_index=True)[1]]
+    return {i: own.notes.tags for i, own in _read(connection, model, latest) if own.notes.tags}
 
 
 def _latest(copies: list[Remembered], before: float) -> Remembered:
-    """It keeps the tags of earlier copies where it names none, so that erasing by tag finds it."""
+    """Copies that two workers wrote at once have not taken over each other's tags, so that is done here."""
     if len(copies) == 1 and copies[0].number < before:
         return copies[0]
-    copies.sort(key=lambda own: (own.number, not own.is_unlisted))
+    copies.sort(key=lambda own: (own.number, not own.is_review_only))
     latest = copies[-1]
     if tags := {name: value for own in copies for name, value in (own.notes.tags or {}).items()}:
         latest.notes = msgspec.structs.replace(latest.notes, tags=tags)
-    latest.places = tuple(part for own in copies if own.number < before for part in own.places)
+    latest.places = tuple(place for own in copies if own.number < before for place in own.places)
     return latest
 
 
@@ -149,24 +156,24 @@ def find(
     model: str,
     ids: Sequence[str],
     before: float = float("inf"),
-    most_bytes: int = 1 << 40,
+    most_bytes: int = NO_LIMIT,
 ) -> dict[str, Remembered]:
     """The texts that these ids named at row number `before`. A text's hash always names it."""
     if not ids:
         return {}
     found, wanted = dict[str, list[Remembered]](), set(ids)
-    for identifier, own in chain(
-        _listed(connection, model, wanted), _copies(connection, model, ids, most_bytes)
-    ):
+    entries = _index_entries(connection, model, ids)
+    copies = _read(connection, model, entries, most_bytes if len(ids) > 1 else NO_LIMIT)
+    for identifier, own in chain(_on_review_list(connection, model, wanted), copies):
         if identifier in wanted and (own.number < before or identifier == text_id(own.text)):
             found.setdefault(identifier, []).append(own)
-    return {identifier: _latest(copies, before) for identifier, copies in found.items()}
+    return {identifier: _latest(own, before) for identifier, own in found.items()}
 
 
-def _listed(connection: Connection, model: str, wanted: set[str]) -> Iterator[Named]:
+def _on_review_list(connection: Connection, model: str, wanted: set[str]) -> Iterator[Named]:
     for identifier, entry in hashes.lookup(connection, keys.review(model), list(wanted)).items():
         own = Remembered.decode(entry)
-        own.is_unlisted = True
+        own.is_review_only = True
         yield Named(identifier, own)
 
 
@@ -187,13 +194,8 @@ def every(connection: Connection, model: str) -> Iterator[Named]:
     """Every copy of every text, with those of the review list. One can come twice."""
     for identifier, entry in connection.redis.hgetall(keys.review(model)).items():
         yield Named(identifier.decode(), Remembered.decode(entry))
-    name, end = keys.remembered_blocks(model), -1
-    # Blocks leave the list at its head, so counting from its tail misses none.
-    while listed := connection.redis.lrange(name, end - _BLOCKS_AT_ONCE + 1, end):
-        yield from _texts_of(connection, model, listed)
-        if len(listed) < _BLOCKS_AT_ONCE:
-            return
-        end -= _BLOCKS_AT_ONCE
+    listed = connection.redis.lrange(keys.remembered_blocks(model), 0, -1)
+    yield from _texts_of(connection, model, listed)
 
 
 def at_random(connection: Connection, model: str) -> Iterator[Named]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from nbstream.store import keys
 from nbstream.store.connection import Connection
+from nbstream.store.limits import NO_LIMIT
 
 _LEARN_ROWS = 9000  # This many tweets are one commit.
 _CLASSIFY_ROWS, _EXPLAIN_ROWS = 8000, 250
@@ -31,7 +32,7 @@ def sizes(connection: Connection, model: str, labels: int = 0) -> Sizes:
     """`labels` is how many labels the model will have, if that is more than it has now."""
     if generation := connection.redis.hget(keys.models(), model):
         labels = max(labels, connection.redis.hlen(keys.labels(generation.decode())))
-    room = int(_BATCH_SHARE * connection.memory().limit) or 1 << 40
+    room = int(_BATCH_SHARE * connection.memory().limit) or NO_LIMIT
     answers = min(_ANSWER_BYTES, room // 2) // (ROW_BYTES + PROBABILITY_BYTES * labels)
     return Sizes(
         learn=max(1, min(_LEARN_ROWS, room // (LEARNED_GROWTH * ROW_BYTES))),

@@ -20,12 +20,13 @@ def field(group: str, start: int) -> str:
     return f"{group}\n{start}"
 
 
-def groups(connection: Connection, model: str) -> set[str]:
-    return {group.decode() for group in connection.redis.zrange(keys.trend_groups(model), 0, -1)}
+def groups(connection: Connection, model: str, since: float = 0) -> set[str]:
+    seen = connection.redis.zrangebyscore(keys.trend_groups(model), since, "+inf")
+    return set(map(bytes.decode, seen))
 
 
-def tags(connection: Connection, model: str) -> list[str]:
-    return sorted({group.partition("=")[0] for group in groups(connection, model)})
+def tags(connection: Connection, model: str, since: float = 0) -> list[str]:
+    return sorted({group.partition("=")[0] for group in groups(connection, model, since)})
 
 
 def cells(

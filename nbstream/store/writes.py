@@ -62,7 +62,7 @@ class Bookkeeping(msgspec.Struct):
     copies: list[int] = []
     answered: list[str] = []
     forgotten: list[str] = []
-    no_longer_remembered: list[int] = []  # A block and an offset for each record.
+    no_longer_remembered: list[tuple[int, int]] = []  # A block and an offset for each record.
     outcomes: list[NewOutcome] = []
     retracted: list[int] = []
     outcomes_kept: int = 0

@@ -85,7 +85,8 @@ class Process:
 def main() -> None:
     name = sys.argv[1]
     logging.basicConfig(level=logging.INFO, format=f"%(asctime)s {name} %(message)s")
-    logging.getLogger("rq").setLevel(logging.WARNING)
+    for chatty in ("rq", "rq.worker"):  # RQ gives the second a level of its own, unless it has one.
+        logging.getLogger(chatty).setLevel(logging.WARNING)
     Process(name, burst="--burst" in sys.argv).main()
     # Tearing down Numba takes a tenth of a second, which every short command would wait for.
     os._exit(0)

@@ -123,7 +123,9 @@ def test_up_serves_and_leaves_nothing_behind(embedded, folder, stop):
 
 
 def test_the_demo(embedded, folder):
-    out = embedded("demo").stdout
+    done = embedded("demo")
+    out = done.stdout
+    assert "Job OK" not in out + done.stderr
     accuracies = [int(line.split()[-1][:-1]) for line in out.splitlines() if "█" in line]
     assert "model-written" in out
     assert accuracies[-1] > max(accuracies[0], 80)

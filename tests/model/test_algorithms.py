@@ -1,4 +1,5 @@
 import math
+from importlib.resources import files
 
 import numpy as np
 import pytest
@@ -10,7 +11,7 @@ from benchmarks.datasets import load, set_names
 from nbstream.client.evaluation import assign_folds
 from nbstream.core.settings import Settings
 from nbstream.model import leaving_out, scoring
-from nbstream.model.offline import train
+from nbstream.model.offline import Trainer, train
 from nbstream.model.tally import Tally
 from nbstream.text.tokens import Tokeniser
 from tests.support import (
@@ -175,3 +176,17 @@ def test_evaluation_scores_each_classifier_on_unseen_texts():
     assert list(found.results) == ["nbstream", "knn", "svc", "linear_svc", "decision_tree"]
     assert all(result.accuracy < 0.45 and result.n == 600 for result in found.results.values())
     assert nbstream.evaluate(texts, labels, folds=3).results["nbstream"].accuracy > 0.95
+
+
+def test_learning_a_text_moves_it_toward_its_label():
+    """The shipped posts come in opposite twins, so that a free fit turns the pairs around."""
+    lines = files("nbstream").joinpath("data/model_written_posts.tsv").read_text("utf-8")
+    labels, texts = zip(*(line.split("\t") for line in lines.splitlines()), strict=True)
+    trainer = Trainer(Settings())
+    trainer.count(texts, labels)
+    trainer.fit()
+    model = trainer.classifier
+    for text in ("the box was not my thing", "it is the app again", "slaps"):
+        before = model.probabilities(model.features([text]))[0, 1]
+        trainer.count([text], ["positive"])
+        assert model.probabilities(model.features([text]))[0, 1] > before

@@ -56,10 +56,39 @@ def test_the_index_stays_small_and_right_while_blocks_come_and_go(nb):
         sent += count
         kept = range(sent - nb.stats().remembered, sent)
         found = remembered.find(nb.link.connection, nb.model, list(map(str, range(sent))))
-        assert {i: own.text for i, own in found.items() if not own.is_unlisted} == {
+        assert {i: own.text for i, own in found.items() if not own.is_review_only} == {
             str(n): f"text {n}" for n in kept
         }
     index = sum(map(raw(nb).strlen, raw(nb).scan_iter(f"*:{nb.model}:remembered-index:*")))
     assert len(kept) > 500
     assert index < 3 * len(kept) * remembered.INDEX_ENTRY.itemsize
     assert sent > 5 * len(kept)
+
+
+def test_an_edit_keeps_its_tags_after_the_first_text_has_gone(nb):
+    nb.create(remember_mb=0.1)
+    nb.learn(*PHONES)
+    nb.classify(["draft"], ["post"], tags=[{"author": "a1"}])
+    nb.classify(["filler " * 8000], ["old"])
+    nb.classify(["edited secret"], ["post"])
+    nb.classify(["filler " * 8000], ["new"])
+    assert nb.stats().remembered == 2
+    assert nb.forget(tag={"author": "a1"}).forgotten == 1
+    assert holds(raw(nb), "secret") == []
+
+
+def test_an_id_that_repeats_in_a_batch_is_remembered_once(nb):
+    nb.learn(*PHONES)
+    texts, tags = [f"draft {n}" for n in range(200)], [{"author": "a1"}] + [{}] * 199
+    nb.classify(texts, ["post"] * 200, tags=tags)
+    assert nb.stats().remembered == 1
+    nb.learn([None], ["good"], ["post"])
+    assert [(own.text, own.tags) for own in nb.texts(["post"])] == [("draft 199", tags[0])]
+
+
+def test_the_cap_holds_when_large_blocks_replace_small_ones(nb):
+    nb.create(remember_mb=0.1)
+    for number in range(400):
+        nb.classify(["a"], [number])
+    nb.classify(["word " * 80] * 200, range(400, 600))
+    assert 200 <= nb.stats().remembered < 250

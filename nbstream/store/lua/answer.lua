@@ -23,10 +23,10 @@ local function add_to_review(list, picks, limit)
 end
 
 if #wanted.new.blocks > 0 then
-  remember(model, wanted.new, 4, function() return expires end)
+  local added = remember(model, wanted.new, 4, function() return expires end)
   leave_review_before(model, wanted.replacing, wanted.new.blocks[1].first)
   call('ZADD', key.traffic(model), integer(wanted.new.blocks[#wanted.new.blocks].last), wanted.traffic)
-  expire_remembered(model, wanted.cap)
+  expire_remembered(model, wanted.cap, added)
 end
 add_to_review(key.review_unsure(model), wanted.unsure, REVIEW_UNSURE)
 add_to_review(key.review_audit(model), wanted.audit, REVIEW_AUDIT)

@@ -28,7 +28,7 @@ end
 local due = call('ZRANGEBYSCORE', key.expiries(), 0, time, 'LIMIT', 0, 20)
 for _, model in ipairs(due) do
   local next_time = math.min(
-    expire_remembered(model, math.huge), expire_review(model), expire_results(model), expire_import(model))
+    expire_remembered(model, math.huge, 0), expire_review(model), expire_results(model), expire_import(model))
   call('ZREM', key.expiries(), model)
   if next_time < math.huge then expire_by(model, next_time) end
 end

@@ -16,6 +16,7 @@ local function texts_left(block)
 end
 
 -- `new` is a writes.NewBlocks, whose payloads are the arguments from `at` on. `expiry_of` gives each block's time.
+-- Give the bytes added.
 local function remember(model, new, at, expiry_of)
   local activity, listed, texts, bytes = key.activity(model), {}, 0, 0
   local side = hash_number(activity, 'index_side')
@@ -30,13 +31,14 @@ local function remember(model, new, at, expiry_of)
   call_each('RPUSH', key.remembered_blocks(model), listed)
   call('HINCRBY', activity, 'remembered', texts)
   call('HINCRBY', activity, 'remembered_size', bytes)
+  return bytes
 end
 
 -- `places` holds a block and an offset for each record.
 local function erase_remembered(model, places)
   local erased, total = {}, 0
-  for i = 1, #places, 2 do
-    local block, offset = key.remembered_block(model, integer(places[i])), places[i + 1]
+  for _, place in ipairs(places) do
+    local block, offset = key.remembered_block(model, integer(place[1])), place[2]
     local size = record_size(block, offset)
     if size then
       call('SETRANGE', block, integer(offset + 4), string.rep('\0', size - 4))
@@ -71,21 +73,25 @@ local function drop_oldest_block(model)
   call('ZREMRANGEBYSCORE', key.traffic(model), 0, integer(block.last))
   local _, _, next_side = oldest_block(model)
   if next_side ~= side then delete_index(model, side) end
+  -- New blocks go to the side that the oldest is not on, so that its side comes to an end.
   call('HSET', activity, 'index_side', INDEX_BUCKETS - (next_side or 0))
   note_erasure(0)
+  return block.size
 end
 
 -- Drop the oldest blocks while they have expired or the total is over `cap` bytes. Give the time at
 -- which the next expires. A rebuild can have set an earlier time for the rows up to some number.
-local function expire_remembered(model, cap)
-  for _ = 1, 100 do
+-- One call drops 100 blocks at most, or as many more as make up for the `added` bytes.
+local function expire_remembered(model, cap, added)
+  local dropped, freed = 0, 0
+  while dropped < 100 or freed < added do
     local expires, block = oldest_block(model)
     if not block then return math.huge end
     local held, through, by =
       unpack(call('HMGET', key.activity(model), 'remembered_size', 'shortened_through', 'shortened_to'))
     if through and block.last <= tonumber(through) then expires = math.min(expires, tonumber(by)) end
     if expires > now() and tonumber(held) <= cap then return expires end
-    drop_oldest_block(model)
+    dropped, freed = dropped + 1, freed + drop_oldest_block(model)
   end
   return 0
 end

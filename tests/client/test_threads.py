@@ -7,12 +7,14 @@ import pytest
 
 import nbstream
 from benchmarks.harness import Workers, wait_until
-from nbstream.client import coalescing
+from nbstream.client import requests, threads
+from nbstream.core.labels import Labels
+from nbstream.core.rows import make_row
 from tests.support import generated, raw, reference_counts, stored_counts
 
 
 def gathered():
-    groups = coalescing.for_threads._latest.values()
+    groups = threads.shared._latest.values()
     return sum(len(group.requests) for group in groups)
 
 
@@ -58,7 +60,7 @@ def test_an_interrupted_thread_leaves_no_other_waiting(alone):
     with ThreadPoolExecutor(3) as pool:
         sent = []
         for _ in range(3):
-            sent.append(pool.submit(coalescing.for_threads.do, alone, work, []))
+            sent.append(pool.submit(threads.shared.do, alone, work, []))
             wait_until(lambda: calls and gathered() == max(1, len(sent) - 1))
         first_may_end.set()
     assert sent[0].result() == "done"
@@ -66,4 +68,11 @@ def test_an_interrupted_thread_leaves_no_other_waiting(alone):
         KeyboardInterrupt,
         nbstream.UnavailableError,
     ]
-    assert coalescing.for_threads.do(alone, work, []) == "done"
+    assert threads.shared.do(alone, work, []) == "done"
+
+
+def test_a_refused_request_leaves_no_mark_on_the_others_labels(nb):
+    refused = [make_row("a", "SPAM"), make_row("b", Labels(["x", "y"]))]
+    error, report = requests.learn(nb, [refused, [make_row("c", "spam")]])
+    assert isinstance(error, nbstream.RowError)
+    assert (report.learned, nb.stats().labels) == (1, {"spam": 1})
