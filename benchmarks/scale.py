@@ -1,6 +1,6 @@
 """Time and memory at ten times the usual size, and of the other commands on small and large inputs.
 
-python -m benchmarks.scale [million] [window] [gigabyte] [commands] [readers]
+python -m benchmarks.scale [memory] [million] [window] [gigabyte] [commands] [readers]
 """
 
 import csv
@@ -69,6 +69,21 @@ def _grow(server: Server, labels: int, stages: tuple[int, ...]) -> None:
         with Workers(server.url, 1):
             client.classify(["hello"])
             report("A new worker's first answer", f"{time.perf_counter() - started:.1f} s")
+
+
+def memory(server: Server) -> None:
+    texts, labels = labelled_tweets()
+    ids = range(10**18, 10**18 + len(texts))
+    with Workers(server.url, 1), scratch_model(server.url) as client:
+        for title, work in (
+            ("learned", lambda: client.learn(texts, labels)),
+            ("remembered", lambda: client.classify(texts, ids)),
+        ):
+            before = client.stats().memory.used
+            work()
+            time.sleep(3)  # The change log is dropped meanwhile.
+            grown = client.stats().memory.used - before
+            report(f"Redis's memory per {title} tweet", f"{grown / len(texts):.0f} B")
 
 
 def million(server: Server) -> None:
@@ -202,4 +217,4 @@ def readers(_server: Server) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(million, window, gigabyte, commands, readers)
+    run_parts(memory, million, window, gigabyte, commands, readers)
