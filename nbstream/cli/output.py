@@ -121,19 +121,11 @@ def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Write
             batch = []
             for row, prediction in zip(rows, predictions, strict=True):
                 names, values = row.record or ((), ())
-                sure = "" if prediction.confidence is None else f"{prediction.confidence:.4f}"
+                own, label = places(tuple(names)), _labels(prediction)
+                confidence = "" if prediction.confidence is None else f"{prediction.confidence:.4f}"
                 chances = prediction.probabilities if with_probabilities else {}
                 labels.update(dict.fromkeys(chances))
-                batch.append(
-                    (
-                        places(tuple(names)),
-                        values,
-                        _labels(prediction),
-                        sure,
-                        chances,
-                        prediction.sure,
-                    )
-                )
+                batch.append((own, values, label, confidence, chances, prediction.sure))
                 has_thresholds |= prediction.sure is not None
             waiting.write(json.dumps(batch, default=str) + "\n")
 
@@ -151,24 +143,15 @@ def _spreadsheet(file: IO[bytes], *, with_probabilities: bool) -> Iterator[Write
             ]
         )
         for line in waiting:
-            for own, values, label, sure, chances, verdict in json.loads(line):
+            for own, values, label, confidence, chances, sure in json.loads(line):
                 cells = [""] * len(columns)
                 for place, value in zip(own, values, strict=False):
                     cells[place] = as_text_cell(value)
-                sheet.writerow(
-                    [
-                        *cells,
-                        as_text_cell(label),
-                        sure,
-                        *[
-                            as_text_cell(
-                                ", ".join(verdict) if isinstance(verdict, list) else verdict
-                            )
-                        ]
-                        * has_thresholds,
-                        *(f"{chances[name]:.4f}" if name in chances else "" for name in labels),
-                    ]
-                )
+                cells += as_text_cell(label), confidence
+                if has_thresholds:
+                    cells.append(as_text_cell(", ".join(sure) if isinstance(sure, list) else sure))
+                cells += (f"{chances[name]:.4f}" if name in chances else "" for name in labels)
+                sheet.writerow(cells)
         text.detach()
 
 

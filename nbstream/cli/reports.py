@@ -157,9 +157,9 @@ def learned_texts(found: Sequence[LearnedText]) -> RenderableType:
     def shown(label: str | list[str] | None) -> str:
         return ", ".join(label) if isinstance(label, list) else label or ""
 
-    header = ["id", "label", "by", "text", "predicted", "doubt"][
-        : 4 if found[0].doubt is None else 6
-    ]
+    header = ["id", "label", "by", "text"]
+    if found[0].doubt is not None:
+        header += ["predicted", "doubt"]
     rows = (
         (
             own.id,

@@ -77,9 +77,8 @@ class AsyncClient:
 
     async def _client(self) -> Client:
         if self._connected is None:
-            self._connected = (await asyncio.shield(asyncio.wrap_future(self._connecting))).using(
-                self.model
-            )
+            connected = await asyncio.shield(asyncio.wrap_future(self._connecting))
+            self._connected = connected.using(self.model)
         return self._connected
 
     def __await__(self) -> Generator[Any, None, Self]:
@@ -120,11 +119,8 @@ class AsyncClient:
     ) -> LearnReport:
         if not requests.is_small(texts):
             return await _awaited(Client.learn)(self, texts, labels, ids, tags=tags, by=by)
-        return await self.learn_rows(
-            requests.checked(
-                partial(columns.labelled_rows, texts, labels, ids=ids, tags=tags, by=by)
-            )
-        )
+        rows = partial(columns.labelled_rows, texts, labels, ids=ids, tags=tags, by=by)
+        return await self.learn_rows(requests.checked(rows))
 
     async def classify(
         self,
@@ -145,11 +141,8 @@ class AsyncClient:
     async def push(self, rows: Iterable[Mapping[str, Any] | str]) -> PushReport:
         if not requests.is_small(rows):
             return await _awaited(Client.push)(self, rows)
-        return await self.push_rows(
-            requests.checked(
-                partial(columns.canonical_rows, [rows] if isinstance(rows, str | Mapping) else rows)
-            )
-        )
+        items = [rows] if isinstance(rows, str | Mapping) else rows
+        return await self.push_rows(requests.checked(partial(columns.canonical_rows, items)))
 
     async def results(
         self, group: str = "default", *, follow: bool = False

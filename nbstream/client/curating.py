@@ -12,7 +12,7 @@ from nbstream.core.notes import Notes
 from nbstream.core.observer import Observer
 from nbstream.core.reports import Curves, ForgetReport, LearnedText, Report, Thresholds, UndoReport
 from nbstream.core.rows import Row, clean_id
-from nbstream.model.cuts import clean_targets
+from nbstream.model.cuts import by_key, clean_targets
 from nbstream.store import models, thresholds, trends, wire
 
 Outcomes = TypeVar("Outcomes", bound=Report)
@@ -36,12 +36,9 @@ class CuratingClient(RowsClient):
             self._set_targets(cleaned)
         model = self._require()
         fit = thresholds.read(self._connection, model.generation)
-        names = {label_key(label): label for label in fit.targets} | models.label_names(
-            self._connection, model.generation
-        )
-        return fit.cuts.report(
-            {label_key(label): target for label, target in fit.targets.items()}, names
-        )
+        names = {label_key(label): label for label in fit.targets}
+        names |= models.label_names(self._connection, model.generation)
+        return fit.cuts.report(by_key(fit.targets), names)
 
     @explained
     def curves(self) -> Curves:
@@ -89,16 +86,13 @@ class CuratingClient(RowsClient):
         # This loads the tokeniser, which producers never need.
         from nbstream.client.suspects import doubted
 
-        ranked = doubted(
-            self._connection, rebuilding.settled(self._submitter), named, wanted
-        ).items()
+        doubts = doubted(self._connection, rebuilding.settled(self._submitter), named, wanted)
+        ranked = sorted(doubts.items(), key=lambda item: -(item[1].doubt or 0))
         return [
             selecting.shown(identifier, entry, names).model_copy(
                 update={"doubt": doubt, "predicted": as_given(respelled(predicted, names) or None)}
             )
-            for identifier, (entry, doubt, predicted) in sorted(
-                ranked, key=lambda item: -(item[1].doubt or 0)
-            )[:limit]
+            for identifier, (entry, doubt, predicted) in ranked[:limit]
         ]
 
     @explained

@@ -23,7 +23,7 @@ from nbstream.core.settings import Settings
 from nbstream.engine.warm_up import warm_up
 from nbstream.model import metrics
 from nbstream.model.clues import Tags
-from nbstream.model.cuts import Scored, clean_targets, predicted_labels
+from nbstream.model.cuts import Scored, by_key, clean_targets, predicted_labels
 from nbstream.model.held_out import truth_of
 from nbstream.model.offline import train
 from nbstream.text.fingerprint import fingerprints
@@ -99,14 +99,13 @@ class _Own:
         model = train(self._settings, texts, labels, self._seed, self.tokeniser, tags)
         texts, _, tags = self._part(test)
         matrix = model.probabilities(model.features(texts), tags)
-        self.scored.probabilities[
-            np.ix_(np.array(test), np.searchsorted(self.scored.labels, model.classes))
-        ] = matrix
+        places = np.searchsorted(self.scored.labels, model.classes)
+        self.scored.probabilities[np.ix_(np.array(test), places)] = matrix
         return predicted_labels(matrix, model.classes, multi_label=self._settings.multi_label)
 
 
 def _targets(given: Mapping[Any, float] | None, names: Mapping[str, str]) -> dict[str, float]:
-    wanted = {label_key(label): target for label, target in clean_targets(given or {}).items()}
+    wanted = by_key(clean_targets(given or {}))
     if unknown := wanted.keys() - names.keys():
         raise InputError(f"no text has the label {min(unknown)!r}")
     return wanted or dict.fromkeys(names, defaults.PRECISION)

@@ -35,9 +35,8 @@ def source_digest(package: Path) -> str:
     found = [name for name, source in sources.items() if "\n@kernel\n" in source]
     for name in found:
         found += (set(_imported(sources[name])) & sources.keys()).difference(found)
-    return hashlib.sha256("".join(sources[name] for name in sorted(found)).encode()).hexdigest()[
-        :16
-    ]
+    together = "".join(sources[name] for name in sorted(found))
+    return hashlib.sha256(together.encode()).hexdigest()[:16]
 
 
 @cache
@@ -45,9 +44,8 @@ def cache_folder() -> Path | None:
     """The first place that can be written to. With none, each process compiles for itself."""
     name = f"kernels-{source_digest(_PACKAGE)}"
     chosen = os.environ.get("NUMBA_CACHE_DIR")
-    for parent in filter(
-        None, (chosen, _PACKAGE / "__pycache__", platformdirs.user_cache_dir("nbstream"))
-    ):
+    parents = chosen, _PACKAGE / "__pycache__", platformdirs.user_cache_dir("nbstream")
+    for parent in filter(None, parents):
         with suppress(OSError):
             (folder := Path(str(parent), name)).mkdir(parents=True, exist_ok=True)
             tempfile.TemporaryFile(dir=folder).close()

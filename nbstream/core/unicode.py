@@ -8,11 +8,13 @@ import re
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
 import unicodedata2
+from numpy.typing import NDArray
 
 _MOST_MARKS = 30  # Unicode's stream-safe format allows this many in a row.
 _LAST_MARK = 0x1FFFF
-# The exact pattern is slow to make.
+# This spares most texts the table of marks, which is slow to make.
 _MAY_BE_A_PILE = re.compile(f"[^\0-\u02ff]{{{_MOST_MARKS + 1}}}")
 
 
@@ -32,15 +34,27 @@ def _case_folding() -> dict[int, str]:
 
 
 @cache
-def _pile_of_marks() -> re.Pattern[str]:
-    chars = map(chr, range(0x300, _LAST_MARK))
-    marks = "".join(char for char in chars if unicodedata2.combining(decomposed(char)[0]))
-    return re.compile(f"([{marks}]{{{_MOST_MARKS}}})[{marks}]+")
+def _is_mark() -> NDArray[np.bool_]:
+    """By code point. The last entry stands for all later ones, which are no marks."""
+    chars = map(chr, range(_LAST_MARK + 2))
+    return np.array([unicodedata2.combining(decomposed(char)[0]) > 0 for char in chars])
 
 
 def without_piles(text: str) -> str:
-    """Cut each run of combining marks short, since sorting one takes time quadratic in its length."""
-    return _pile_of_marks().sub(r"\1", text) if _MAY_BE_A_PILE.search(text) else text
+    """Cut each run of combining marks short, since sorting one takes time quadratic in its length.
+
+    >>> len(without_piles("a" + "\\u0301" * 40 + "b\\u0301"))
+    33
+    """
+    if not _MAY_BE_A_PILE.search(text):
+        return text
+    codes = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), "<u4")
+    is_mark = _is_mark().take(codes, mode="clip")
+    if np.count_nonzero(is_mark) <= _MOST_MARKS:
+        return text
+    places = np.arange(len(codes))
+    marks_so_far = places - np.maximum.accumulate(np.where(is_mark, -1, places))
+    return codes[marks_so_far <= _MOST_MARKS].tobytes().decode("utf-32-le", "surrogatepass")
 
 
 def fold(text: str) -> str:

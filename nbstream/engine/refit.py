@@ -7,13 +7,12 @@ from enum import IntEnum
 import numpy as np
 from msgspec.structs import replace
 
-from nbstream.core.labels import label_key
 from nbstream.core.reports import Curves
 from nbstream.engine import sampling
 from nbstream.engine.replica import Replica
 from nbstream.model import fitting
 from nbstream.model.blend import DEFAULT_BLEND, Surprise
-from nbstream.model.cuts import Scored
+from nbstream.model.cuts import Scored, by_key
 from nbstream.model.held_out import scored
 from nbstream.model.shares import correction_of
 from nbstream.model.tally import SomeCounts
@@ -128,7 +127,7 @@ def refit(
     )
     if not _has_something_to_fit(replica, fit):
         return Fit(at=fit.at, targets=fit.targets)
-    wanted = {label_key(label): target for label, target in fit.targets.items()}
+    wanted = by_key(fit.targets)
     held = None
     if fit.steady is None or fit.targets != last.targets or _is_outdated(replica, fit.at):
         held = sampling.uniform(replica, give_way_unchanged)

@@ -24,12 +24,8 @@ def held_out(replica: Replica, entries: Sequence[Entry], give_way: GiveWay) -> H
     settings = replica.model.settings
     texts = [entry.text for entry in entries]
     prints = fingerprints(replica.tokeniser(texts))
-    copies = [
-        count or 1
-        for count in counts.copies(
-            replica.connection, replica.model.generation, copy_fields(prints)
-        )
-    ]
+    stored = counts.copies(replica.connection, replica.model.generation, copy_fields(prints))
+    copies = [count or 1 for count in stored]
     if settings.strict_holdout:  # These texts gave no counts, so there is nothing to leave out.
         copies = (~in_holdout(prints, settings.holdout) * copies).tolist()
     sample = Sample(

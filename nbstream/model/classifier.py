@@ -101,17 +101,10 @@ class Classifier:
         by_clue, explanations = self._clue_scores(tags), []
         for text, (winner, rival) in enumerate(zip(best.tolist(), second.tolist(), strict=True)):
             found = [{"feature": name, "weight": weight} for name, weight in by_text[text].items()]
-            for clue, own in zip(
-                self.settings.clues, () if by_clue is None else by_clue[text].T, strict=False
-            ):
-                if push := float(own[winner] - own[rival]):
-                    found.append(
-                        {
-                            "feature": f"{clue}={(tags[text] or {})[clue]}",
-                            "weight": push,
-                            "clue": True,
-                        }
-                    )
+            if by_clue is not None:
+                found += self._clue_features(
+                    tags[text], by_clue[text, winner] - by_clue[text, rival]
+                )
             explanations.append(
                 {
                     "label": self.labels[winner],
@@ -122,6 +115,13 @@ class Classifier:
                 }
             )
         return explanations
+
+    def _clue_features(self, tags: Tags, pushes: Array) -> list[dict[str, Any]]:
+        return [
+            {"feature": f"{clue}={(tags or {})[clue]}", "weight": push, "clue": True}
+            for clue, push in zip(self.settings.clues, pushes.tolist(), strict=True)
+            if push
+        ]
 
     def _clue_scores(self, tags: Sequence[Tags]) -> Array | None:
         """Texts x labels x clues."""

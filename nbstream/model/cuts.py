@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from nbstream.core.errors import InputError
-from nbstream.core.labels import as_set, clean_label
+from nbstream.core.labels import as_set, clean_label, label_key
 from nbstream.core.reports import CurvePoint, Threshold, Thresholds
 
 Numbers = NDArray[np.floating]
@@ -54,6 +54,10 @@ def clean_targets(targets: Mapping[Any, Any]) -> dict[str, float]:
             )
         cleaned[label] = float(precision)
     return cleaned
+
+
+def by_key(targets: Mapping[str, float]) -> dict[str, float]:
+    return {label_key(label): target for label, target in targets.items()}
 
 
 def said(probabilities: Numbers, *, multi_label: bool) -> Flags:
@@ -123,7 +127,8 @@ class Scored(NamedTuple):
         """For each label, the lowest cut that reaches its target, if any does."""
         cuts = Cuts()
         for column, label, (own, taken, hits, size) in self._curves(targets):
-            for at in np.flatnonzero(_wilson(hits / taken, size, -_Z) >= targets[label])[-1:]:
+            if len(reaching := np.flatnonzero(_wilson(hits / taken, size, -_Z) >= targets[label])):
+                at = reaching[-1]
                 figures = (
                     hits[at] / taken[at],
                     hits[at] / (self.weights @ self.truth[:, column]),

@@ -139,10 +139,8 @@ def scored(classifier: Classifier, held: HeldOut, blend: Blend) -> Scored:
     elif classifier.settings.multi_label:
         scores = np.zeros(held.truth.shape)
         for column, label in enumerate(classifier.classes, 1):
-            scores[:, column] = held.yes_or_no(column).scores(blend.part(label), (NO, YES)) @ (
-                -1,
-                1,
-            )
+            no, yes = held.yes_or_no(column).scores(blend.part(label), (NO, YES)).T
+            scores[:, column] = yes - no
     else:
         scores = held.scores(blend, classifier.labels)
     chances = classifier.algorithm.probabilities(scores)

@@ -110,9 +110,8 @@ class Inputs:
             from nbstream.readers.spreadsheet import workbook_rows
 
             file = source.seekable()
-            if source.head.startswith(_ZIP_MAGIC) and _WORKBOOK_PARTS.isdisjoint(
-                (archive := zipfile.ZipFile(file)).namelist()
-            ):
+            archive = zipfile.ZipFile(file) if source.head.startswith(_ZIP_MAGIC) else None
+            if archive and _WORKBOOK_PARTS.isdisjoint(archive.namelist()):
                 if any(member.flag_bits & 1 for member in archive.infolist()):
                     raise InputError(f"{source.name} needs a password; unpack it first")
                 return self._member_rows(

@@ -134,7 +134,7 @@ def pages(connection: Connection, generation: str) -> Iterator[dict[str, Entry]]
 
 
 def labelled_texts(connection: Connection, generation: str) -> Iterator[tuple[Texts, list[str]]]:
-    """All texts and their labels, in pages. No id comes twice."""
+    """All texts and their labels, in pages, without the cost of making each entry. No id comes twice."""
     seen: set[bytes] = set()
     for page in hashes.pages(connection, keys.ledger(generation)):
         for identifier in seen.intersection(page):

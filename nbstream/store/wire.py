@@ -147,9 +147,8 @@ class Header(msgspec.Struct):
                 growth, urgent = 0, True
         else:
             each = room.ROW_BYTES * bool(batch.ids) + room.PROBABILITY_BYTES * labels
-            growth = (room.LEARNED_GROWTH if batch.explain else room.CLASSIFIED_GROWTH) * len(
-                packed
-            ) + 2 * each * size
+            per_byte = room.LEARNED_GROWTH if batch.explain else room.CLASSIFIED_GROWTH
+            growth = per_byte * len(packed) + 2 * each * size
             # A full Redis still answers small requests.
             if awaited and growth < _SMALL_ANSWER_BYTES:
                 growth = 0
