@@ -64,4 +64,5 @@ def fold(text: str) -> str:
     'strasse'
     """
     composed = unicodedata2.normalize("NFKC", text)
-    return str(unicodedata2.normalize("NFKC", composed.translate(_case_folding())))
+    folded = composed.translate(_case_folding())
+    return str(folded if folded == composed else unicodedata2.normalize("NFKC", folded))
