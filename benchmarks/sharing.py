@@ -21,6 +21,7 @@ from benchmarks.harness import (
 )
 from benchmarks.hostile_texts import HOSTILE, of_length
 from benchmarks.scale import endless, take, worker_mb
+from benchmarks.timing import cpu_per_text, with_cpu
 
 MODELS = 1000
 
@@ -32,7 +33,7 @@ def many(server: Server) -> None:
         with Workers(server.url, 1) as workers:
             root.learn(*take(rows, 50))
             time.sleep(2)
-            before = worker_mb(workers)
+            before, in_redis = worker_mb(workers), root.stats().memory.used
             for client in clients:
                 client.learn(*take(rows, 50))
                 client.classify(take(rows, 20)[0], range(20))
@@ -40,7 +41,10 @@ def many(server: Server) -> None:
                 f"A worker's memory per model, of {MODELS:,}",
                 f"{(worker_mb(workers) - before) / MODELS:.2f} MB",
             )
-        with Workers(server.url, 2):
+            time.sleep(3)  # The change logs are dropped meanwhile.
+            grown = root.stats().memory.used - in_redis
+            report("Redis's memory per model", f"{grown / MODELS / 1024:.0f} KB")
+        with Workers(server.url, 2) as workers:
             for title in (
                 "One text to each model in turn, with new workers",
                 "The same, a second time",
@@ -50,6 +54,10 @@ def many(server: Server) -> None:
                     title,
                     "p50 {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(times, (50, 99)) * 1000),
                 )
+            used = with_cpu(
+                server, workers, lambda: [own.classify("hi", ["id"]) for own in clients]
+            )
+            report("One text with an id to each model", cpu_per_text(used[None], MODELS))
             time.sleep(2)
             before = server.redis.info("stats")["total_commands_processed"]
             time.sleep(10)
