@@ -61,9 +61,8 @@ class _Requests(Observer):
                 observer.raise_failures()
             except InputError as error:
                 self.refusals[number] = error
-                guard.names = (
-                    names  # Its labels must neither spell the others' nor take their room.
-                )
+                # Its labels must neither spell the others' nor take their room.
+                guard.names = names
                 continue
             self.counters[number] = observer.outcomes
             for row in good:
