@@ -38,7 +38,7 @@ def clean_time(value: Any) -> float:
     True
     """
     text = value.isoformat() if isinstance(value, date) else short_string(value, "time")
-    if value == 0 or text in ("", "NaT"):
+    if text in ("", "NaT") or value == 0:
         return 0
     try:
         # These are seconds, or thousandths of them, or less.
