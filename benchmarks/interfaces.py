@@ -6,7 +6,6 @@ python -m benchmarks.interfaces [bulk] [singles] [latency]
 import asyncio
 import csv
 import json
-import multiprocessing
 import subprocess
 import tempfile
 import threading
@@ -33,7 +32,17 @@ from benchmarks.harness import (
     serving,
     wait_until,
 )
-from benchmarks.timing import CORES, Texts, in_turns, new_workers, per_second, spread, trained
+from benchmarks.timing import (
+    CORES,
+    Texts,
+    in_background,
+    in_turns,
+    new_workers,
+    per_second,
+    percentiles,
+    spread,
+    trained,
+)
 
 SINGLES = 10_000
 
@@ -160,15 +169,7 @@ def singles(server: Server) -> None:
         report(f"{way}, one text a call", f"{spread(rates, ',.0f')} a second")
 
 
-def _learn_in_bulk(url: str, model: str) -> None:
-    with nbstream.connect(url, model) as client:
-        client.learn(*labelled_tweets())
-
-
 def latency(server: Server) -> None:
-    def summary(times: list[float]) -> str:
-        return "p50 {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(times, (50, 99)) * 1000)
-
     fresh = iter(load("davidson", "train")[0])
     with (
         trained(server, load("tweeteval_sentiment", "train")) as client,
@@ -177,18 +178,15 @@ def latency(server: Server) -> None:
         client.classify(other_tweets())
         report(
             "One text, idle",
-            summary([seconds(lambda: client.classify([next(fresh)])) for _ in range(2000)]),
+            percentiles([seconds(lambda: client.classify([next(fresh)])) for _ in range(2000)]),
         )
-        bulk = multiprocessing.get_context("fork").Process(
-            target=_learn_in_bulk, args=(server.url, client.model)
-        )
-        bulk.start()
+        loading = in_background(server.url, client.model, lambda own: own.learn(*labelled_tweets()))
         wait_until(lambda: client.stats().queued)
         times = []
-        while bulk.is_alive():
+        while loading.is_alive():
             times.append(seconds(lambda: client.classify([next(fresh)])))
             time.sleep(0.01)
-        report("One text, during a bulk `learn`", summary(times))
+        report("One text, during a bulk `learn`", percentiles(times))
 
     with tempfile.TemporaryDirectory() as folder:
         with nbstream.connect(data_dir=folder) as client:

@@ -3,9 +3,7 @@
 python -m benchmarks.sharing [many] [neighbours] [hostile]
 """
 
-import multiprocessing
 import time
-from collections.abc import Callable
 
 import numpy as np
 
@@ -21,7 +19,7 @@ from benchmarks.harness import (
 )
 from benchmarks.hostile_texts import HOSTILE, of_length
 from benchmarks.scale import endless, take, worker_mb
-from benchmarks.timing import cpu_per_text, with_cpu
+from benchmarks.timing import cpu_per_text, in_background, percentiles, with_cpu
 
 MODELS = 1000
 
@@ -50,10 +48,7 @@ def many(server: Server) -> None:
                 "The same, a second time",
             ):
                 times = [seconds(lambda: client.classify([next(rows)[0]])) for client in clients]
-                report(
-                    title,
-                    "p50 {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(times, (50, 99)) * 1000),
-                )
+                report(title, percentiles(times))
             used = with_cpu(
                 server, workers, lambda: [own.classify("hi", ["id"]) for own in clients]
             )
@@ -63,11 +58,6 @@ def many(server: Server) -> None:
             time.sleep(10)
             commands = server.redis.info("stats")["total_commands_processed"] - before
             report("Two idle workers", f"{commands / 10:.0f} commands a second")
-
-
-def _in_background(url: str, model: str, work: Callable[[nbstream.Client], object]) -> None:
-    with nbstream.connect(url, model) as client:
-        work(client)
 
 
 def neighbours(server: Server) -> None:
@@ -83,10 +73,7 @@ def neighbours(server: Server) -> None:
                 ("loads 300,000 rows", lambda nb: nb.learn(*bulk)),
                 ("is checked", lambda nb: nb.check()),
             ):
-                other = multiprocessing.get_context("fork").Process(
-                    target=_in_background, args=(server.url, busy.model, work)
-                )
-                other.start()
+                other = in_background(server.url, busy.model, work)
                 times = []
                 while other.is_alive():
                     times.append(seconds(lambda: quiet.learn(*take(rows, 1))))

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from multiprocessing.process import BaseProcess
 from typing import Any
 
 import numpy as np
@@ -99,3 +100,19 @@ def cpu_per_text(runs: Figures, rows: int) -> str:
     """`runs` holds a result of `with_cpu` for each run."""
     _, redis, workers, client = np.median(runs, axis=0) / rows * 1e6
     return f"µs of CPU a text: Redis {redis:.2f}, workers {workers:.2f}, client {client:.2f}"
+
+
+def percentiles(times: Sequence[float]) -> str:
+    return "p50 {:.1f} ms, p99 {:.1f} ms".format(*np.percentile(times, (50, 99)) * 1000)
+
+
+def in_background(url: str, model: str, work: Callable[[nbstream.Client], object]) -> BaseProcess:
+    """Start `work` in another process, with a client of its own."""
+
+    def run() -> None:
+        with nbstream.connect(url, model) as client:
+            work(client)
+
+    process = multiprocessing.get_context("fork").Process(target=run)
+    process.start()
+    return process

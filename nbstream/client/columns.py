@@ -1,6 +1,6 @@
 """Turn the Python API's arguments into rows and batches."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from itertools import chain, count, islice, repeat
 from typing import Any
@@ -92,11 +92,9 @@ def _tagged(tags: Any) -> Notes:
     return Notes(tags=cleaned) if (cleaned := clean_tags(tags)) else NO_NOTES
 
 
-def _tag_notes(tags: list[Any], first: int) -> list[Notes]:
-    """`first` is the position of the first of these texts."""
-    if are_clean_tags(tags):
-        return list(map(Notes, repeat(""), map(dict, tags)))
-    return _cleaned(_tagged, tags, first)
+def _plain_notes(tags: Sequence[Any], by: str = "") -> list[Notes] | None:
+    """The notes for a column of tags, or None if some tag needs cleaning."""
+    return list(map(Notes, repeat(by), map(dict, tags))) if are_clean_tags(tags) else None
 
 
 def _several(label: Any) -> Any:
@@ -119,11 +117,12 @@ def labelled_rows(
 
     def make_plain(positions: Iterable[int], *part: list[Any]) -> list[Row] | None:
         own = dict(zip(names, part[2:], strict=True))
-        if not set(map(type, part[1])) <= _SCALARS or not are_clean_tags(own.get("tags", ())):
+        tagged = _plain_notes(own.get("tags", ()), shared.by)
+        if tagged is None or not set(map(type, part[1])) <= _SCALARS:
             return None
         rows = plain_rows(positions, part[0], part[1], own.get("id", ()), notes=shared)
-        for row, own_tags in zip(rows or (), own.get("tags", ()), strict=False):
-            row.notes = Notes(shared.by, dict(own_tags))
+        for row, notes in zip(rows or (), tagged, strict=False):
+            row.notes = notes
         return rows
 
     given = [
@@ -178,17 +177,13 @@ def _joined(values: list[Any], first: int) -> Texts:
     return Texts.of(_cleaned(clean_text, values, first))
 
 
-def _beside(values: Iterable[Any] | None) -> Callable[[int], list[Any]]:
-    """Takes so many more values of an optional column. Asking for 0 says that the texts have ended."""
-    source = iter(() if values is None else values)
-
-    def take(count: int) -> list[Any]:
-        taken = list(islice(source, count or 1))
-        if values is not None and len(taken) != count:
-            raise InputError(UNEQUAL)
-        return taken
-
-    return take
+def _take(source: Iterator[Any] | None, count: int) -> list[Any]:
+    """The next values of an optional column, for so many texts."""
+    if source is None:
+        return []
+    if len(taken := list(islice(source, count))) < count:
+        raise InputError(UNEQUAL)
+    return taken
 
 
 def text_batches(
@@ -199,17 +194,20 @@ def text_batches(
     characters: int,
 ) -> Iterator[tuple[Texts, list[Any], list[Notes]]]:
     """The texts, ids and notes of each batch to classify. This is the hot path, so it makes no rows."""
-    source, take_ids, take_tags = iter(texts), _beside(ids), _beside(tags)
+    source = iter(texts)
+    id_source, tag_source = (None if own is None else iter(own) for own in (ids, tags))
     first, wanted = 0, min(size, 256)
     while values := list(islice(source, wanted)):
-        part, given = _joined(values, first), take_ids(len(values))
-        own_ids = plain_ids(given) or _cleaned(clean_id, given, first)
-        notes = _tag_notes(take_tags(len(values)), first)
+        part = _joined(values, first)
+        given_ids = _take(id_source, len(values))
+        own_ids = plain_ids(given_ids) or _cleaned(clean_id, given_ids, first)
+        given_tags = _take(tag_source, len(values))
+        notes = _plain_notes(given_tags) or _cleaned(_tagged, given_tags, first)
         wanted = max(1, min(size, len(part) * characters // (2 * len(part.utf8) + 1)))
         step = wanted if len(part.utf8) > characters else len(part)
         for start in range(0, len(part), step):
             own = slice(start, start + step)
             yield part[own], own_ids[own], notes[own]
         first += len(part)
-    take_ids(0)
-    take_tags(0)
+    if list(islice(chain(id_source or (), tag_source or ()), 1)):
+        raise InputError(UNEQUAL)

@@ -67,7 +67,7 @@ def _stage(
     for identifier, entry in entries:
         entry.number += begun.first_row
         part[identifier] = entry
-        characters = characters + len(entry.text) + room.ROW_BYTES
+        characters += len(entry.text) + room.ROW_BYTES
         if characters >= most:
             memory = connection.memory(0)
             if 0 < limits.MEMORY_SHARE * memory.limit < memory.used:

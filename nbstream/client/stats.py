@@ -9,7 +9,7 @@ from nbstream.store.models import Model
 
 
 def read_stats(connection: Connection, model: Model) -> Stats:
-    (count, slowest_group, totals, outcomes) = snapshot.read(connection, model)
+    count, slowest_group, totals, outcomes = snapshot.read(connection, model)
     memory = connection.memory(0)
     names, once = models.names_of(totals), models.each_text_once(totals)
     if renamed := model.former_names(totals):

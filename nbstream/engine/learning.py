@@ -173,7 +173,10 @@ class Learning:
     def _may_refit(self) -> bool:
         """Whether the batch is to refit after its rows, if they call for that."""
         asked = self._lease.batch.refit
-        return asked == "yes" or (asked != "no" and refit.has_time(self._replica(), self._load()))
+        return asked != "no" and self._has_time_to_refit(forced=asked == "yes")
+
+    def _has_time_to_refit(self, *, forced: bool) -> bool:
+        return forced or refit.has_time(self._replica(), self._load())
 
     def _await_turn(self) -> None:
         started = time.monotonic()
@@ -184,7 +187,7 @@ class Learning:
         """Refit if that is due, and give whether it was done."""
         try:
             replica = self._current_replica()
-            has_time = forced or refit.has_time(replica, self._load())
+            has_time = self._has_time_to_refit(forced=forced)
             if not (has_time and refit.is_stale(replica, thrifty=not forced)):
                 return False
             refit.record(self._lease, replica, refit.refit(replica, self._has_turn))

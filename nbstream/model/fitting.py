@@ -53,7 +53,7 @@ def _problem(held: HeldOut, mean_length: float, possible: Array) -> Problem:
 
 def _pull(problem: Problem, centre: Blend, bias_pull: float | None = None) -> Pull:
     pull = max(_LEAST_PULL, _PULL_TEXTS / float(problem.importance.sum()))
-    (_, width, terms) = problem.own.shape
+    _, width, terms = problem.own.shape
     clues = problem.shared.shape[2] - SIGNALS - 1
     own = [bias_pull or _OWN_PULL + pull, _OWN_PULL + pull, *[_OWN_PULL + 10 * pull] * (terms - 2)]
     own_centres = np.zeros((width, terms))
